@@ -1,0 +1,3 @@
+from backstory.doors.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Files, settings, the index, the embedder and the model client."""

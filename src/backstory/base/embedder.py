@@ -1,0 +1,179 @@
+"""Turns text into unit vectors, with an ONNX model or another server's `/v1/embeddings`."""
+
+import itertools
+import os
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backstory.base.errors import BackstoryError, ModelError, Unreachable, explain
+from backstory.base.settings import Settings
+
+Floats = NDArray[np.float32]
+MAX_TOKENS = 256
+MODEL_FILES = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+PREFIXES = {
+    "nomic": ("search_query: ", "search_document: "),
+    "e5-": ("query: ", "passage: "),
+    "embeddinggemma": ("task: search result | query: ", "title: none | text: "),
+}
+UNRELATED = (
+    "The ferry to the island leaves twice a day.",
+    "My tax return is due next month.",
+    "Whisk the eggs before adding the flour.",
+    "This function returns a sorted list.",
+    "She scored in the last minute of the match.",
+    "Why does my knee ache after sleeping?",
+    "The senate rejected the treaty.",
+    "A cello has four strings.",
+)
+
+
+class Embedder(ABC):
+    def __init__(self, model: str, origin: str, prefixes: Sequence[str]) -> None:
+        known = next((pair for family, pair in PREFIXES.items() if family in model.lower()), ("", ""))
+        self.model = model
+        self._query_prefix, self._passage_prefix = (*(prefixes or known), "")[:2]
+        self.name = f"{origin} {model} {self._passage_prefix}".strip()
+        """Vectors made under another name cannot be compared with ours."""
+
+    def ready(self) -> bool:
+        """False while `fetch` would have to download."""
+        return True
+
+    def fetch(self) -> None:  # noqa: B027 (a server has nothing to download)
+        pass
+
+    def queries(self, texts: Sequence[str]) -> Floats:
+        return _unit(self._embed([self._query_prefix + text for text in texts], patient=False))
+
+    def passages(self, texts: Sequence[str]) -> Floats:
+        return _unit(self._embed([self._passage_prefix + text for text in texts], patient=True))
+
+    def floor(self) -> float:
+        """The cosine of unrelated texts: near 0 for some models and near 0.8 for others."""
+        cosines = self.queries(UNRELATED) @ self.passages(UNRELATED).T
+        return min(0.95, float(cosines[~np.eye(len(UNRELATED), dtype=bool)].mean()))
+
+    @abstractmethod
+    def _embed(self, texts: list[str], patient: bool) -> Floats: ...
+
+
+class OnnxEmbedder(Embedder):
+    def __init__(self, model: str, prefixes: Sequence[str]) -> None:
+        super().__init__(model, "", prefixes)
+        self._loading = threading.Lock()
+        self._files: tuple[str, str] | None = None
+
+    def ready(self) -> bool:
+        self._files = self._files or self._find(download=False)
+        return self._files is not None
+
+    def fetch(self) -> None:
+        if not self.ready():
+            self._files = self._find(download=True)
+        if not self._files:
+            raise Unreachable(f"The embedder {self.model} could not be fetched, or has no ONNX file and tokenizer.")
+
+    def _find(self, download: bool) -> tuple[str, str] | None:
+        tokenizer = self._file("tokenizer.json", download)
+        weights = tokenizer and next(filter(None, (self._file(name, download) for name in MODEL_FILES)), None)
+        return (weights, tokenizer) if weights and tokenizer else None
+
+    def _file(self, name: str, download: bool) -> str | None:
+        if (folder := Path(self.model).expanduser()).is_dir():
+            return str(folder / name) if (folder / name).exists() else None
+        from huggingface_hub import hf_hub_download
+        from huggingface_hub.errors import EntryNotFoundError
+
+        try:
+            return hf_hub_download(self.model, name, local_files_only=not download)
+        except EntryNotFoundError:
+            return None
+        except Exception as error:
+            raise Unreachable(f"The embedder {self.model} could not be fetched: {explain(error)}") from error
+
+    @cached_property
+    def _runtime(self) -> tuple[Any, Any, set[str]]:
+        import onnxruntime
+        import tokenizers
+
+        assert self._files
+        options = onnxruntime.SessionOptions()
+        # One text a thread is nearly twice as fast as all threads on one text, and idle threads do not spin.
+        options.intra_op_num_threads = 1
+        session = onnxruntime.InferenceSession(self._files[0], options, providers=["CPUExecutionProvider"])
+        tokenizer = tokenizers.Tokenizer.from_file(self._files[1])
+        tokenizer.padding, tokenizer.truncation = None, tokenizers.Truncation(MAX_TOKENS)
+        return session, tokenizer.compile(), {given.name for given in session.get_inputs()}
+
+    def _embed(self, texts: list[str], patient: bool) -> Floats:
+        with self._loading:
+            self.fetch()
+            _ = self._runtime
+        if len(texts) < 16:
+            return np.stack([self._embed_one(text) for text in texts])
+        with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+            return np.stack(list(pool.map(self._embed_one, texts)))
+
+    def _embed_one(self, text: str) -> Floats:
+        """A quantized model scales each batch as a whole, so only a text on its own always gets the same vector."""
+        session, tokenizer, wanted = self._runtime
+        ids = np.array([tokenizer.encode(text).ids], dtype=np.int64)
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        output = session.run(None, {name: inputs[name] for name in wanted})[0][0]
+        vector: Floats = output.mean(axis=0) if output.ndim == 2 else output
+        return vector
+
+
+class RemoteEmbedder(Embedder):
+    def __init__(self, model: str, url: str, key: str, prefixes: Sequence[str]) -> None:
+        import httpx2 as httpx
+
+        from backstory.base.model import base_url, client_options
+
+        super().__init__(model, base_url(url), prefixes)
+        self._url = f"{base_url(url)}/embeddings"
+        self._client = httpx.Client(**client_options(), headers={"authorization": f"Bearer {key}"} if key else {})
+
+    def _embed(self, texts: list[str], patient: bool) -> Floats:
+        batches = (self._post(texts[start : start + 32], 120 if patient else 3) for start in range(0, len(texts), 32))
+        return np.array(list(itertools.chain.from_iterable(batches)), dtype=np.float32)
+
+    def _post(self, texts: list[str], timeout: float) -> list[list[float]]:
+        import httpx2 as httpx
+
+        try:
+            response = self._client.post(self._url, json={"model": self.model, "input": texts}, timeout=timeout)
+            rows = sorted(response.raise_for_status().json()["data"], key=lambda row: row.get("index", 0))
+            return [row["embedding"] for _, row in zip(texts, rows, strict=True)]
+        except httpx.TransportError as error:
+            raise Unreachable(f"The embedder at {self._url} does not answer: {explain(error)}") from error
+        except (httpx.HTTPError, ValueError, LookupError, TypeError) as error:
+            raise ModelError(f"The embedder at {self._url} refused: {explain(error)}") from error
+
+
+def _unit(vectors: Floats) -> Floats:
+    if vectors.ndim != 2 or not np.isfinite(vectors).all():
+        raise BackstoryError("The embedder's answer is not a list of vectors.")
+    unit: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+    return unit
+
+
+def embedder_for(settings: Settings) -> Embedder | None:
+    return _shared(settings.embedder, settings.embedder_url, settings.upstream_key, settings.embedder_prefixes)
+
+
+@cache
+def _shared(model: str, url: str, key: str, prefixes: tuple[str, ...]) -> Embedder | None:
+    """All profiles use one copy of a model."""
+    if model.lower() in ("", "none"):
+        return None
+    return RemoteEmbedder(model, url, key, prefixes) if url else OnnxEmbedder(model, prefixes)

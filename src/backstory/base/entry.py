@@ -1,0 +1,42 @@
+"""What the kinds hand to the index."""
+
+import msgspec
+
+from backstory.base.files import digest
+from backstory.base.text import squeeze
+
+
+class Entry(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """One message, fact, saved reply or section of a note. The index cuts long ones into passages."""
+
+    item: str
+    """The id of what it belongs to, `<kind>:<key>`. Several entries may share one."""
+    text: str
+    heading: str = ""
+    """Words that find the entry without being part of its text."""
+    title: str = ""
+    tags: tuple[str, ...] = ()
+    description: str = ""
+    date: str = ""
+    """ISO 8601."""
+    line: int = 0
+    """Where it starts in what `read` gives; for a chat, the number of the message."""
+    role: str = ""
+    speaker: str = ""
+    space: str | None = None
+    """The `file_key` of the only space that sees it; "" is the default space. None: every space."""
+    owner: str = ""
+    """The `file_key` of the only chat that sees it."""
+    turn: str = ""
+    """The exchange that a message was part of."""
+    echoes: dict[str, list[str]] = {}
+    """For a reply: each item that its turn was given, with the terms that it repeats."""
+
+    @property
+    def kind(self) -> str:
+        return self.item.partition(":")[0]
+
+
+def mark(text: str) -> str:
+    """Recognises a text again however it was wrapped."""
+    return digest(squeeze(text))

@@ -1,0 +1,131 @@
+"""Reading, naming and atomically replacing files."""
+
+import contextlib
+import hashlib
+import os
+import re
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from urllib.parse import quote
+
+from backstory.base.errors import BackstoryError
+
+MAX_FILE_BYTES = 64 * 2**20
+RESERVED_NAME = re.compile(r"global|con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
+
+
+def digest(*parts: str | bytes, size: int = 8) -> str:
+    data = b"\0".join(part.encode(errors="replace") if isinstance(part, str) else part for part in parts)
+    return hashlib.blake2b(data, digest_size=size).hexdigest()
+
+
+def decode(data: bytes) -> str:
+    """Text with plain line ends, from whatever encoding an editor chose."""
+    import chardet
+
+    guess = chardet.detect(
+        data,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        max_bytes=len(data) + 1,
+        prefer_superset=True,
+        # These two hide in plain ASCII, so ordinary text can be mistaken for them.
+        exclude_encodings=["utf-7", "hz"],
+    )
+    return data.decode(guess["encoding"] or "utf-8", errors="replace").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path) -> str:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise BackstoryError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 2**20} MB.")
+    return decode(path.read_bytes())
+
+
+def read_bytes(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def stamp(path: Path | str) -> str:
+    """A value that changes whenever the file does; empty if there is no file."""
+    try:
+        status = os.stat(path)  # noqa: PTH116 (scans pass strings, which is several times faster)
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
+    return f"{status.st_mtime_ns}:{status.st_size}:{status.st_ino}"
+
+
+def walk(folder: Path) -> Iterator[str]:
+    """Every file below a folder, leaving out hidden files and folders."""
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        yield from (parent + os.sep + name for name in names if not name.startswith("."))
+
+
+def file_key(name: str) -> str:
+    """A file name for any string: legal everywhere, free of `_` and `.`, and different for different strings."""
+    key = quote(name, safe="", errors="replace").replace("_", "%5F").replace(".", "%2E").replace("~", "%7E")
+    if len(key) > 100 or RESERVED_NAME.fullmatch(key):
+        return f"{key[:40]}~{digest(name)}"
+    return key
+
+
+def replace_files(contents: Mapping[Path, bytes | None]) -> None:
+    """Give each file its new content, or delete it for None. A full disk fails before any file is touched."""
+    staged: dict[Path, Path] = {}
+    try:
+        for path, content in contents.items():
+            if content is not None:
+                target = path.resolve()  # A link to a synced copy must stay a link.
+                staged[target] = target.with_name(f".{os.urandom(6).hex()}.tmp")
+                _stage(staged[target], content, target)
+        for target, temporary in staged.items():
+            rename(temporary, target)
+    except BaseException:
+        for temporary in staged.values():
+            with contextlib.suppress(OSError):
+                temporary.unlink()
+        raise
+    for path, content in contents.items():
+        if content is None:
+            path.unlink(missing_ok=True)
+
+
+def _stage(temporary: Path, content: bytes, target: Path) -> None:
+    try:
+        temporary.parent.mkdir(parents=True, exist_ok=True)
+        with temporary.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.chmod(target.stat().st_mode if target.exists() else 0o600)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(target)) from error
+
+
+def rename(source: Path, target: Path) -> None:
+    """Windows refuses to replace a file while a reader or a virus scanner has it open, so wait a little."""
+    for pause in (0.01, 0.05, 0.2, 0.5) if os.name == "nt" else ():
+        with contextlib.suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(pause)
+    source.replace(target)
+
+
+def append_lines(path: Path, lines: bytes) -> None:
+    """Add whole lines to a file, or leave it as it was."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a+b", buffering=0) as file:
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(0, size - 1))
+        rest = memoryview(lines if file.read(1) in (b"", b"\n") else b"\n" + lines)
+        try:
+            while rest:
+                rest = rest[file.write(rest) :]
+            os.fsync(file.fileno())
+        except OSError as error:
+            file.truncate(size)
+            raise OSError(error.errno, error.strerror, str(path)) from error

@@ -1,0 +1,134 @@
+"""The record of changes, and how to take one back."""
+
+import os
+import time
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+
+import msgspec
+
+from backstory.base.errors import BackstoryError, NotFound
+from backstory.base.files import append_lines, decode, digest, read_bytes, rename, replace_files
+
+USER = ""
+"""The actor for all that the user does outside a chat. Inside one, the actor is `chat:<id>`."""
+BACKGROUND = "background"
+
+
+class Edit(msgspec.Struct, omit_defaults=True):
+    """What one file held before a change. If the file is a set of lines, also which lines came and went."""
+
+    path: str
+    before: bytes | None
+    after: str
+    """A digest, to tell whether the file has changed since."""
+    added: list[str] | None = None
+    removed: list[tuple[int, str]] = []
+
+    @classmethod
+    def between(cls, path: str, before: bytes | None, after: bytes | None, by_line: bool) -> "Edit":
+        edit = cls(path, before, _fingerprint(after))
+        if by_line:
+            old, new = _lines(before), _lines(after)
+            known, kept = set(old), set(new)
+            edit.added = [line for line in new if line not in known]
+            edit.removed = [(number, line) for number, line in enumerate(old) if line not in kept]
+        return edit
+
+    def reverted(self, current: bytes | None) -> bytes | None:
+        if _fingerprint(current) == self.after or current == self.before:
+            return self.before
+        if self.added is None:
+            raise BackstoryError(f"{Path(self.path).name} has changed since")
+        added = set(self.added)
+        lines = [line for line in _lines(current) if line not in added]
+        present = set(lines)
+        for number, line in self.removed:
+            if line not in present:
+                lines.insert(number, line)
+        return "".join(f"{line}\n" for line in lines).encode() or None
+
+
+class Action(msgspec.Struct):
+    """One entry of the history."""
+
+    id: str
+    actor: str
+    summary: str
+    time: datetime
+    state: str = "done"
+    """`done`, `undone`, or `stuck` once an undo was refused."""
+    version: int = 1
+
+    @classmethod
+    def new(cls, actor: str, summary: str) -> "Action":
+        id = f"{time.time_ns()}{os.urandom(2).hex()}-{digest(actor, size=4)}"
+        return cls(id, actor, summary, datetime.now().astimezone().replace(microsecond=0))
+
+
+class History:
+    """One file an action, `<id>.<state>.jsonl`: the action, then its edits. Callers that write hold the lock."""
+
+    def __init__(self, home: Path) -> None:
+        self.home = home
+        self.folder = home / "history"
+
+    def record(self, action: Action, edits: list[Edit]) -> None:
+        """An action that is recorded again, as a long import is, gains the edits."""
+        path, lines = self.folder / f"{action.id}.done.jsonl", msgspec.json.Encoder().encode_lines
+        if path.exists():
+            append_lines(path, lines(edits))
+        else:
+            replace_files({path: lines([action, *edits])})
+
+    def record_move(self, old: Path, new: Path) -> None:
+        append_lines(self.folder / "moves", msgspec.json.encode([self.name(old), self.name(new)]) + b"\n")
+
+    def name(self, path: Path) -> str:
+        """Relative where possible, so that undo still works in a home folder that was moved."""
+        return (path.relative_to(self.home) if path.is_relative_to(self.home) else path).as_posix()
+
+    def actions(self, actor: str | None = None) -> Iterator[Action]:
+        """Newest first."""
+        pattern = "*.jsonl" if actor is None else f"*-{digest(actor, size=4)}.*.jsonl"
+        for path in sorted(self.folder.glob(pattern), key=lambda path: path.name, reverse=True):
+            with path.open("rb") as file:
+                action = msgspec.json.decode(file.readline(), type=Action)
+            yield msgspec.structs.replace(action, state=path.name.split(".")[1])
+
+    def find(self, actor: str, id: str | None) -> Action:
+        for action in self.actions(None if id else actor):
+            if (action.id == id and action.state != "undone") if id else action.state == "done":
+                return action
+        raise NotFound("There is nothing to undo.")
+
+    def file(self, action: Action) -> Path:
+        return self.folder / f"{action.id}.{action.state}.jsonl"
+
+    def edits(self, action: Action) -> list[Edit]:
+        # What follows the last line end is empty, or was cut short by a crash before its edit was made.
+        return [msgspec.json.decode(line, type=Edit) for line in self.file(action).read_bytes().split(b"\n")[1:-1]]
+
+    def reversal(self, action: Action) -> dict[Path, bytes | None]:
+        """The contents that take an action back while keeping what others did since."""
+        moves = [msgspec.json.decode(line) for line in (read_bytes(self.folder / "moves") or b"").splitlines()]
+        contents: dict[Path, bytes | None] = {}
+        for edit in reversed(self.edits(action)):
+            name = edit.path
+            for old, new in moves:
+                name = new if name == old else name
+            path = self.home / name
+            contents[path] = edit.reverted(contents[path] if path in contents else read_bytes(path))
+        return contents
+
+    def mark(self, action: Action, state: str) -> None:
+        rename(self.file(action), self.file(msgspec.structs.replace(action, state=state)))
+
+
+def _fingerprint(content: bytes | None) -> str:
+    return "" if content is None else digest(content)
+
+
+def _lines(content: bytes | None) -> list[str]:
+    return decode(content).removesuffix("\n").split("\n") if content else []

@@ -1,0 +1,1 @@
+"""The search index. All of it is derived from the user's files."""

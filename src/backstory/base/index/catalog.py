@@ -1,0 +1,143 @@
+"""The index in memory: an array for each number, with a passage's id as its position."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numkong
+import numpy as np
+from numpy.typing import NDArray
+
+from backstory.base.embedder import Floats
+from backstory.base.files import file_key
+from backstory.base.index.database import IN_LIST, Database, listed
+from backstory.base.index.passages import ROW, label, private_label
+from backstory.base.index.vectors import quantize
+
+Ids = NDArray[np.int32]
+Mask = NDArray[np.bool_]
+CACHED_TERMS = 4096
+_DERIVED = {"alive": "?", "after": "i4", "scale": "f4"}
+"""`scale` is the inverse length of the vector, or 0 while there is none."""
+
+
+class Catalog:
+    """Position 0 is no passage, so that a missing neighbour needs no special case. Use under the database's lock."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._columns: dict[str, NDArray[Any]] = {name: np.zeros(1, ROW[name]) for name in ROW.names or ()}
+        self._columns |= {name: np.zeros(1, kind) for name, kind in _DERIVED.items()}
+        self._vectors = np.zeros((1, 0), np.int8)
+        self._postings: dict[str, tuple[Ids, int]] = {}
+        self._version: object = None
+        self._embedder: object = None
+        self._last_vector = self._last_removal = 0
+        self.size = 1
+        self.floor = 0.0
+        self.speakers: list[str] = []
+
+    def __getitem__(self, column: str) -> NDArray[Any]:
+        return self._columns[column][: self.size]
+
+    def refresh(self) -> None:
+        """Take in what any process has written since the last time."""
+        database = self._database
+        if (version := database.version()) == self._version:
+            return
+        with database.transaction(write=False):
+            self._make_room((database.query("SELECT max(id) FROM passages")[0][0] or 0) + 1)
+            self._load_rows()
+            self._load_vectors()
+            self.speakers = [name for (name,) in database.query("SELECT name FROM speakers")]
+        self._version = version
+
+    def _make_room(self, size: int) -> None:
+        if size > len(self._vectors):
+            capacity = size + size // 4 + 256
+            self._columns = {name: _grown(column, capacity) for name, column in self._columns.items()}
+            self._vectors = _grown(self._vectors, capacity)
+
+    def _load_rows(self) -> None:
+        columns = self._columns
+        for batch in self._database.batches("SELECT id, passage FROM removed WHERE id > ?", self._last_removal):
+            ids = np.array([passage for _, passage in batch if passage < self.size], np.int32)
+            columns["alive"][ids] = False
+            columns["after"][columns["before"][ids]] = 0
+            self._last_removal = batch[-1][0]
+        for batch in self._database.batches("SELECT id, row FROM passages WHERE id >= ?", self.size):
+            ids, rows = np.array([id for id, _ in batch]), np.frombuffer(b"".join(row for _, row in batch), ROW)
+            for name in ROW.names or ():
+                columns[name][ids] = rows[name]
+            columns["alive"][ids] = True
+            columns["after"][rows["before"]] = ids
+            self.size = batch[-1][0] + 1
+        columns["after"][0] = 0
+
+    def _load_vectors(self) -> None:
+        database = self._database
+        dimensions, self.floor = database.meta("dimensions") or 0, database.meta("floor") or 0.0
+        if (embedder := (database.meta("embedder"), dimensions)) != self._embedder:
+            self._embedder, self._vectors = embedder, np.zeros((len(self._vectors), dimensions), np.int8)
+            self._columns["scale"][:] = 0
+        for batch in database.batches("SELECT id, passage, vector FROM vectors WHERE id > ?", self._last_vector):
+            ids = [passage for _, passage, _ in batch]
+            vectors = np.frombuffer(b"".join(vector for *_, vector in batch), np.int8).reshape(len(ids), dimensions)
+            self._vectors[ids] = vectors
+            self._columns["scale"][ids] = 1 / np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.int32).clip(1))
+            self._last_vector = batch[-1][0]
+
+    def visible(self, kinds: Iterable[str], space: str | None, chat: str | None, held: Iterable[str] = ()) -> Mask:
+        """Without a space, everything shows. `held` names entries to leave out: by item, turn or mark."""
+        mask: Mask = np.zeros(self.size, np.bool_)
+        for kind in kinds:
+            mask |= self["kind"] == label(kind)
+        mask &= self["alive"]
+        if space is not None:
+            mask &= (self["space"] == 0) | (self["space"] == private_label(file_key(space)))
+            mask &= (self["owner"] == 0) | (self["owner"] == private_label(chat and file_key(chat)))
+        if held:
+            entries = " UNION ALL ".join(
+                f"SELECT id FROM entries WHERE {name} {IN_LIST}" for name in ("item", "said", "turn")
+            )
+            mask[
+                self._ids(f"SELECT group_concat(id) FROM passages WHERE entry IN ({entries})", *[listed(held)] * 3)
+            ] = False
+        return mask
+
+    def postings(self, term: str) -> Ids:
+        """The passages that hold a term, removed ones among them."""
+        ids, known = self._postings.pop(term, (np.zeros(0, np.int32), 0))
+        if known < self.size:
+            sql = "SELECT group_concat(rowid) FROM postings WHERE postings MATCH ? AND rowid >= ?"
+            ids = np.concatenate([ids, self._ids(sql, f'"{term}"', known)])
+        if len(self._postings) >= CACHED_TERMS:
+            del self._postings[next(iter(self._postings))]
+        self._postings[term] = ids, self.size
+        return ids
+
+    def _ids(self, sql: str, *parameters: Any) -> Ids:
+        """One string of numbers crosses from SQLite far faster than a row for each."""
+        ids = np.fromstring(self._database.query(sql, *parameters)[0][0] or "", np.int32, sep=",")
+        return ids[ids < self.size]
+
+    def cosines(self, query: Floats) -> Floats:
+        """Of every passage, on a scale where unrelated text has 0 whatever the model."""
+        if len(query) != self._vectors.shape[1]:
+            return np.zeros(self.size, np.float32)
+        probe = quantize(query[None])
+        dots = np.asarray(numkong.cdist(probe, self._vectors[: self.size], metric="dot", out_dtype="float32"))[0]
+        cosines: Floats = (dots * self["scale"] / np.linalg.norm(probe.astype(np.float32)) - self.floor) / (
+            1 - self.floor
+        )
+        cosines[self["scale"] == 0] = 0
+        return cosines
+
+    def vectors(self, ids: NDArray[Any]) -> Floats:
+        unit: Floats = self._vectors[ids] * self._columns["scale"][ids, None]
+        return unit
+
+
+def _grown(array: NDArray[Any], capacity: int) -> NDArray[Any]:
+    grown = np.zeros((capacity, *array.shape[1:]), array.dtype)
+    grown[: len(array)] = array
+    return grown

@@ -1,0 +1,213 @@
+"""The index on disk: one SQLite file that every process of a home shares."""
+
+import contextlib
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from backstory.base.entry import Entry, mark
+from backstory.base.files import digest
+from backstory.base.index import passages
+from backstory.base.sqlite import connect
+from backstory.base.text import size, terms
+
+VERSION = 1
+"""Raise it when the tables, the passages or the terms change: a new file is then built."""
+
+# Ids are never reused, so a process catches up by reading what is newer than the last id that it saw.
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS meta (name TEXT PRIMARY KEY, value);
+CREATE TABLE IF NOT EXISTS sources (id INTEGER PRIMARY KEY AUTOINCREMENT, path BLOB UNIQUE, stamp TEXT, problem TEXT);
+CREATE TABLE IF NOT EXISTS entries (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, source INT, digest TEXT, item TEXT, said TEXT, turn TEXT, data BLOB);
+CREATE TABLE IF NOT EXISTS passages (id INTEGER PRIMARY KEY AUTOINCREMENT, entry INT, row BLOB, text TEXT, terms TEXT);
+CREATE TABLE IF NOT EXISTS vectors (id INTEGER PRIMARY KEY AUTOINCREMENT, passage INT UNIQUE, vector BLOB);
+CREATE TABLE IF NOT EXISTS unembedded (passage INTEGER PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS removed (id INTEGER PRIMARY KEY AUTOINCREMENT, passage INT);
+CREATE TABLE IF NOT EXISTS speakers (name TEXT PRIMARY KEY);
+CREATE VIRTUAL TABLE IF NOT EXISTS postings USING fts5(terms, content='', detail=none, columnsize=0, tokenize=ascii);
+CREATE INDEX IF NOT EXISTS entries_source ON entries (source);
+CREATE INDEX IF NOT EXISTS entries_item ON entries (item);
+CREATE INDEX IF NOT EXISTS entries_said ON entries (said);
+CREATE INDEX IF NOT EXISTS entries_turn ON entries (turn);
+CREATE INDEX IF NOT EXISTS passages_entry ON passages (entry);
+CREATE TRIGGER IF NOT EXISTS passage_removed AFTER DELETE ON passages BEGIN
+    INSERT INTO postings (postings, rowid, terms) VALUES ('delete', old.id, old.terms);
+    INSERT INTO removed (passage) VALUES (old.id);
+    DELETE FROM vectors WHERE passage = old.id;
+    DELETE FROM unembedded WHERE passage = old.id;
+END;
+"""
+IN_LIST = "IN (SELECT value FROM json_each(?))"
+_entry = msgspec.json.Decoder(Entry).decode
+
+
+class Passage(NamedTuple):
+    id: int
+    text: str
+    entry: Entry
+    """Without its text."""
+    said: str
+    """The `mark` of the entry's text."""
+
+    @property
+    def embedded(self) -> str:
+        return _headed(self.entry, self.text)
+
+
+def listed(values: Iterable[Any]) -> str:
+    """The parameter for `IN_LIST`."""
+    return msgspec.json.encode(list(values)).decode()
+
+
+def path_in(folder: Path) -> Path:
+    return folder / f"index-{VERSION}.db"
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.lock = threading.RLock()
+        self._connection = connect(self.path, _SCHEMA)
+        self._writes = 0
+
+    def close(self) -> None:
+        with self.lock:
+            self._connection.close()
+
+    def query(self, sql: str, *parameters: Any) -> list[Any]:
+        with self.lock:
+            return self._connection.execute(sql, parameters).fetchall()
+
+    def batches(self, sql: str, *parameters: Any) -> Iterator[list[Any]]:
+        """For results too large to hold as Python objects. The caller holds a transaction."""
+        cursor = self._connection.execute(sql, parameters)
+        while batch := cursor.fetchmany(4096):
+            yield batch
+
+    def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        self._connection.executemany(sql, rows)
+
+    @contextlib.contextmanager
+    def transaction(self, write: bool = True) -> Iterator[None]:
+        with self.lock, self._connection:
+            self._connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            self._writes += write
+            yield
+
+    def version(self) -> tuple[int, int]:
+        """Changes whenever any process writes."""
+        return self.query("PRAGMA data_version")[0][0], self._writes
+
+    def meta(self, name: str) -> Any:
+        return next((value for (value,) in self.query("SELECT value FROM meta WHERE name = ?", name)), None)
+
+    def set_meta(self, name: str, value: Any) -> None:
+        self.query("REPLACE INTO meta VALUES (?, ?)", name, value)
+
+    def stamps(self) -> dict[bytes, str]:
+        return dict(self.query("SELECT path, stamp FROM sources"))
+
+    def problems(self) -> list[str]:
+        return [problem for (problem,) in self.query("SELECT problem FROM sources WHERE problem != ''")]
+
+    def counts(self) -> dict[str, int]:
+        """Items of each kind."""
+        kind = "substr(item, 1, instr(item, ':') - 1)"
+        return dict(self.query(f"SELECT {kind}, count(*) FROM (SELECT DISTINCT item FROM entries) GROUP BY 1"))
+
+    def passages(self, ids: Iterable[int]) -> dict[int, Passage]:
+        sql = f"SELECT p.id, text, data, said FROM passages p JOIN entries e ON e.id = entry WHERE p.id {IN_LIST}"
+        return {id: Passage(id, text, _entry(data), said) for id, text, data, said in self.query(sql, listed(ids))}
+
+    def entries(self, column: str, values: Iterable[str], limit: int = -1) -> list[Entry]:
+        """Entries, without their text, by `item` or `said`."""
+        sql = f"SELECT data FROM entries WHERE {column} {IN_LIST} LIMIT ?"
+        return [_entry(data) for (data,) in self.query(sql, listed(values), limit)]
+
+    def items(self, kind: str, space: str | None = None) -> list[Entry]:
+        """The first entry of each item of a kind, without its text: a listing that opens no file."""
+        rows = self.query(
+            "SELECT data, min(id) FROM entries WHERE item > ? AND item < ? GROUP BY item", f"{kind}:", f"{kind};"
+        )
+        return [entry for data, _ in rows if (entry := _entry(data)).space in (None, space) or space is None]
+
+    def put(self, path: bytes, stamp: str, entries: Sequence[Entry], problem: str = "") -> None:
+        """Make the index hold exactly these entries for a file. An empty stamp says that the file is gone."""
+        upsert = (
+            "INSERT INTO sources VALUES (NULL, ?1, ?2, ?3) ON CONFLICT (path) DO UPDATE SET stamp = ?2, problem = ?3"
+        )
+        self.query(upsert, path, stamp, problem)
+        [(source,)] = self.query("SELECT id FROM sources WHERE path = ?", path)
+        digests = [digest(msgspec.json.encode(entry)) for entry in entries]
+        stored = self.query("SELECT id, digest FROM entries WHERE source = ? ORDER BY id", source)
+        # Files mostly grow at their end, so the common start stays, and `before` never points at a removed passage.
+        same = 0
+        while same < min(len(stored), len(digests)) and stored[same][1] == digests[same]:
+            same += 1
+        vectors = self._remove([id for id, _ in stored[same:]]) if stored[same:] else {}
+        last = "SELECT max(id) FROM passages WHERE entry = ?"
+        before = (self.query(last, stored[same - 1][0])[0][0] or 0) if same else 0
+        for entry, entry_digest in zip(entries[same:], digests[same:], strict=True):
+            before = self._add(source, entry, entry_digest, before, vectors)
+        if not stamp:
+            self.query("DELETE FROM sources WHERE id = ?", source)
+
+    def _remove(self, entries: list[int]) -> dict[str, bytes]:
+        """Gives back their vectors by text, so that what an edit left alone is not embedded again."""
+        ids = listed(entries)
+        rows = self.query(
+            "SELECT data, text, vector FROM passages p JOIN vectors ON passage = p.id JOIN entries e ON e.id = entry "
+            f"WHERE entry {IN_LIST}",
+            ids,
+        )
+        self.query(f"DELETE FROM passages WHERE entry {IN_LIST}", ids)
+        self.query(f"DELETE FROM entries WHERE id {IN_LIST}", ids)
+        return {_headed(_entry(data), text): vector for data, text, vector in rows}
+
+    def _add(self, source: int, entry: Entry, entry_digest: str, before: int, vectors: dict[str, bytes]) -> int:
+        run = self._connection.execute
+        data = msgspec.json.encode(msgspec.structs.replace(entry, text=""))
+        values = (source, entry_digest, entry.item, mark(entry.text), entry.turn, data)
+        entry_id = run("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?)", values).lastrowid
+        if entry.speaker:
+            run("INSERT OR IGNORE INTO speakers VALUES (?)", (entry.speaker,))
+        labels = (
+            passages.day(entry.date),
+            passages.label(entry.kind),
+            passages.label(entry.speaker),
+            passages.private_label(entry.space),
+            passages.private_label(entry.owner or None),
+        )
+        parts = passages.cut(entry.text) or [""]
+        for part, text in enumerate(parts):
+            shape = (entry_id, source, before, part, len(parts), size(text), passages.traits(text, entry.role))
+            row, headed = np.array((*shape, *labels), passages.ROW).tobytes(), _headed(entry, text)
+            words = " ".join(dict.fromkeys(terms(headed)))
+            before = run("INSERT INTO passages VALUES (NULL, ?, ?, ?, ?)", (entry_id, row, text, words)).lastrowid or 0
+            run("INSERT INTO postings (rowid, terms) VALUES (?, ?)", (before, words))
+            if vector := vectors.get(headed):
+                run("INSERT INTO vectors VALUES (NULL, ?, ?)", (before, vector))
+            else:
+                run("INSERT INTO unembedded VALUES (?)", (before,))
+        return before
+
+    def clear(self) -> None:
+        with self.transaction():
+            for table in ("passages", "entries", "sources", "speakers"):
+                self.query(f"DELETE FROM {table}")
+
+    def scrub(self) -> None:
+        """Leave nothing of removed entries in the file or its journal."""
+        with self.transaction():
+            self.query("INSERT INTO postings (postings) VALUES ('optimize')")
+        self.query("VACUUM")
+        self.query("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _headed(entry: Entry, text: str) -> str:
+    return f"{entry.heading}\n{text}" if entry.heading else text

@@ -1,0 +1,137 @@
+"""Gives passages their vectors, behind keyword search's back."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backstory.base.embedder import Embedder, Floats, embedder_for
+from backstory.base.errors import ModelError, Unreachable
+from backstory.base.home import Home
+from backstory.base.index.database import Database
+
+BATCH = 128
+AT_ONCE = 8
+"""So few passages are embedded before a search rather than behind it."""
+RETRY_SECONDS = 30
+
+
+def quantize(vectors: Floats) -> NDArray[np.int8]:
+    """Each vector uses the whole range. Its scale is not kept, because cosines do not depend on it."""
+    peaks = np.maximum(np.abs(vectors).max(axis=1, keepdims=True), 1e-9)
+    quantized: NDArray[np.int8] = np.rint(vectors * (127 / peaks)).astype(np.int8)
+    return quantized
+
+
+class Vectors:
+    def __init__(self, home: Home, database: Database) -> None:
+        self._home, self._database = home, database
+        self._working = threading.Lock()
+        self._thread: threading.Thread | None = None
+        self._closed = False
+        self._resting_until = 0.0
+
+    def close(self) -> None:
+        self._closed = True
+        if self._thread and self._working.locked():
+            self._thread.join()
+
+    def waiting(self) -> int:
+        """Passages without a vector."""
+        if not (embedder := embedder_for(self._home.settings)):
+            return 0
+        table = "unembedded" if self._database.meta("embedder") == embedder.name else "passages"
+        return int(self._database.query(f"SELECT count(*) FROM {table}")[0][0])
+
+    def query(self, texts: list[str]) -> Floats | None:
+        """None while keyword search has to serve alone."""
+        embedder = embedder_for(self._home.settings)
+        if not embedder or time.monotonic() < self._resting_until:
+            return None
+        with self._resting_after_failure():
+            current = embedder.ready() and self._database.meta("embedder") == embedder.name
+            pending = len(self._database.query("SELECT 1 FROM unembedded LIMIT ?", AT_ONCE + 1))
+            if embedder.ready() and (pending or not current) and self.waiting() <= AT_ONCE:
+                self._embed_batch(embedder)
+                current = True
+            elif pending or not current:
+                self.fill_later()
+            if current:
+                vectors = embedder.queries(texts)
+                if vectors.shape[1] == self._database.meta("dimensions"):
+                    return vectors
+                self._adopt(embedder, force=True)  # The server has another model under the same name.
+        return None
+
+    def fill(self, progress: Callable[[int], Any] = lambda count: None) -> None:
+        """Embed all that waits, fetching the model first if need be."""
+        with self._resting_after_failure():
+            while (embedder := embedder_for(self._home.settings)) and not self._closed:
+                embedder.fetch()
+                if not (count := self._embed_batch(embedder)):
+                    break
+                progress(count)
+
+    def fill_later(self) -> None:
+        if time.monotonic() >= self._resting_until and not (self._thread and self._thread.is_alive()):
+            self._thread = threading.Thread(target=self.fill, name="embedding", daemon=True)
+            self._thread.start()
+
+    @contextlib.contextmanager
+    def _resting_after_failure(self) -> Iterator[None]:
+        with self._home.tolerating("Embedding (keyword search serves meanwhile)"):
+            try:
+                yield
+            except Exception:
+                self._resting_until = time.monotonic() + RETRY_SECONDS
+                raise
+
+    def _adopt(self, embedder: Embedder, force: bool = False) -> None:
+        database = self._database
+        if force or database.meta("embedder") != embedder.name:
+            floor, dimensions = embedder.floor(), embedder.queries(["size"]).shape[1]
+            with database.transaction():
+                database.query("DELETE FROM vectors")
+                database.query("INSERT OR IGNORE INTO unembedded SELECT id FROM passages")
+                for name, value in {"embedder": embedder.name, "floor": floor, "dimensions": dimensions}.items():
+                    database.set_meta(name, value)
+
+    def _embed_batch(self, embedder: Embedder) -> int:
+        database = self._database
+        with self._working:
+            if self._closed:
+                return 0
+            self._adopt(embedder)
+            newest = database.query("SELECT passage FROM unembedded ORDER BY 1 DESC LIMIT ?", BATCH)
+            passages = database.passages(id for (id,) in newest)
+            if not passages:
+                return 0
+            vectors = self._embed(embedder, [passage.embedded for passage in passages.values()])
+            if any(vector and len(vector) != database.meta("dimensions") for vector in vectors):
+                self._adopt(embedder, force=True)
+                return len(passages)
+            with database.transaction():
+                if database.meta("embedder") == embedder.name:
+                    rows = [(vector, id) for id, vector in zip(passages, vectors, strict=True) if vector]
+                    database.execute_many(
+                        "REPLACE INTO vectors SELECT NULL, passage, ? FROM unembedded WHERE passage = ?", rows
+                    )
+                    database.execute_many("DELETE FROM unembedded WHERE passage = ?", [(id,) for id in passages])
+            return len(passages)
+
+    def _embed(self, embedder: Embedder, texts: list[str]) -> list[bytes | None]:
+        """A text that the model refuses goes without a vector, and does not hold up the others."""
+        try:
+            return [vector.tobytes() for vector in quantize(embedder.passages(texts))]
+        except Unreachable:
+            raise
+        except ModelError:
+            embedder.passages(["Is it this text, or does the server refuse every text?"])
+            if len(texts) == 1:
+                return [None]
+            middle = len(texts) // 2
+            return self._embed(embedder, texts[:middle]) + self._embed(embedder, texts[middle:])

@@ -1,0 +1,66 @@
+"""Verbs that save, find and remove memories."""
+
+import click
+
+from backstory.doors.cli.shared import caught_up, json_option, open_memory, show, space_option
+from backstory.kinds.kind import Place
+
+
+@click.command()
+@click.argument("text", nargs=-1, required=True)
+@space_option
+def remember(text: tuple[str, ...], place: Place) -> None:
+    """Save a fact, such as "User city: Lyon"."""
+    for saved in open_memory().remember(" ".join(text), "global", place):
+        click.echo(saved)
+
+
+@click.command()
+@json_option
+def facts(as_json: bool) -> None:
+    """List the facts of every chat and space."""
+    found = open_memory().facts.all()
+    notes = (" ".join(filter(None, [fact.scope, fact.owner, fact.overridden * "overridden"])) for fact in found)
+    show(found, as_json, (f"{fact.id}  {fact.text}  ({note})" for fact, note in zip(found, notes, strict=True)))
+
+
+@click.command()
+@click.argument("text", nargs=-1, required=True)
+@click.option("--budget", type=click.IntRange(0), help="Tokens.  [default: 500]")
+@space_option
+@json_option
+def recall(text: tuple[str, ...], budget: int | None, place: Place, as_json: bool) -> None:
+    """Print the excerpts that a chat would get."""
+    recalled = caught_up(open_memory()).recall(" ".join(text), budget, place=place)
+    show(recalled.excerpts, as_json, filter(None, [recalled.text]))
+
+
+@click.command()
+@click.argument("text", nargs=-1, required=True)
+@click.option("--kind", "kinds", multiple=True, help="Only this kind: fact, chat, seed, note, skill or learned.")
+@click.option("--limit", type=click.IntRange(1), default=10, show_default=True)
+@json_option
+def search(text: tuple[str, ...], kinds: tuple[str, ...], limit: int, as_json: bool) -> None:
+    """Search everything, in every space."""
+    hits = caught_up(open_memory()).search(" ".join(text), kinds, limit)
+    show(hits, as_json, (f"{hit.score:3}  {hit.id}  {hit.date}\n     {hit.description or hit.excerpt}" for hit in hits))
+
+
+@click.command()
+@click.argument("id")
+def read(id: str) -> None:
+    """Print one item."""
+    click.echo(open_memory().read(id).removesuffix("\n"))
+
+
+@click.command()
+@click.argument("id")
+def forget(id: str) -> None:
+    """Remove one item. `undo` brings it back."""
+    click.echo(f"Forgot “{open_memory().forget(id)}”. `backstory undo` brings it back.")
+
+
+@click.command()
+def undo() -> None:
+    """Take back your last action outside a chat."""
+    click.echo(f"Undid “{open_memory().undo().summary}”.")

@@ -1,0 +1,48 @@
+"""What all verbs need."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import click
+import msgspec
+
+from backstory.kinds.kind import Place, space_name
+from backstory.memory import Memory
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+upstream_option = click.option("--upstream", metavar="URL", help="The model server, as in http://127.0.0.1:1234/v1.")
+space_option = click.option(
+    "--space",
+    "place",
+    metavar="NAME",
+    callback=lambda context, option, name: Place(space=space_name(name or "")),
+    help="A project's or story's space.",
+)
+
+
+def open_memory(**settings: Any) -> Memory:
+    """Closed when the verb ends. A setting that is None was not given."""
+    context = click.get_current_context().find_root()
+    return context.with_resource(Memory(**settings)).profile(context.params["profile"])
+
+
+def show(value: Any, as_json: bool, lines: Iterable[str]) -> None:
+    for line in [msgspec.json.format(msgspec.json.encode(value)).decode()] if as_json else lines:
+        click.echo(line)
+
+
+@contextlib.contextmanager
+def progress_bar(task: str, unit: str) -> Iterator[Callable[[int], object]]:
+    """Appears only in a terminal, and only if the work takes a while."""
+    from tqdm import tqdm
+
+    with tqdm(desc=task, unit=f" {unit}", delay=0.5, leave=False, disable=None) as bar:
+        yield bar.update
+
+
+def caught_up(memory: Memory) -> Memory:
+    """A command ends too soon to embed in the background."""
+    with progress_bar("Indexing", "passages") as progress:
+        memory.catch_up(progress)
+    return memory

@@ -1,0 +1,1 @@
+"""What `backstory serve` serves."""

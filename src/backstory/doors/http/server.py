@@ -1,0 +1,78 @@
+"""Puts the doors together and listens."""
+
+import contextlib
+import socket
+import threading
+from collections.abc import AsyncIterator, Iterator
+
+import httpx2 as httpx
+import uvicorn
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.routing import Route
+
+from backstory.base.errors import BackstoryError
+from backstory.base.model import client_options
+from backstory.doors.http import proxy
+from backstory.doors.http.guard import Guard, is_loopback
+from backstory.memory import Memory
+
+
+async def health(request: Request) -> JSONResponse:
+    return JSONResponse({"status": "ok", "service": "backstory"})
+
+
+def application(memory: Memory) -> Starlette:
+    @contextlib.asynccontextmanager
+    async def lifespan(app: Starlette) -> AsyncIterator[None]:
+        async with httpx.AsyncClient(**client_options()) as app.state.client:
+            memory.start()
+            yield
+
+    cors = Middleware(CORSMiddleware, memory.settings.allowed_origins, allow_methods=["*"], allow_headers=["*"])
+    app = Starlette(
+        routes=[Route("/health", health), *proxy.routes],
+        middleware=[Middleware(Guard, memory), cors],
+        lifespan=lifespan,
+    )
+    app.state.memory = memory
+    return app
+
+
+class Server(uvicorn.Server):
+    """Has its port from the moment that it is made."""
+
+    def __init__(self, memory: Memory) -> None:
+        host, port = memory.settings.host, memory.settings.port
+        if not is_loopback(host) and not memory.settings.token:
+            raise BackstoryError(
+                f"Listening on {host} would open your memories to the network. Set `token` in config.toml "
+                "(or BACKSTORY_TOKEN), and give it to clients as their API key."
+            )
+        try:
+            self._socket = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        except OSError as error:
+            raise BackstoryError(
+                f"Cannot listen on {host}:{port}: {error.strerror}. Choose another with --port."
+            ) from error
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"
+        options = {"log_config": None, "access_log": False, "proxy_headers": False, "ws": "none"}
+        super().__init__(uvicorn.Config(application(memory), timeout_graceful_shutdown=3, **options))  # type: ignore[arg-type]
+
+    def listen(self) -> None:
+        self.run([self._socket])
+
+    @contextlib.contextmanager
+    def in_background(self) -> Iterator[str]:
+        """Gives the URL. Connections wait in the socket's queue until the server has started."""
+        thread = threading.Thread(target=self.listen, name="server", daemon=True)
+        thread.start()
+        try:
+            yield self.url
+        finally:
+            self.should_exit = True
+            thread.join()

@@ -1,0 +1,98 @@
+"""What the user took back, so that it does not return by another way. Only digests are kept."""
+
+import re
+from collections.abc import Iterable
+from datetime import datetime
+from functools import lru_cache
+
+import msgspec
+
+from backstory.base.files import digest, read_bytes, stamp
+from backstory.base.home import Change, Home
+from backstory.base.text import terms
+
+_ABOUT_SOMEONE = re.compile(r"\b(?:i|my|me|we|our|you|your|user)\b", re.IGNORECASE)
+
+
+class Tombstone(msgspec.Struct, frozen=True, omit_defaults=True):
+    item: str
+    """The digest of its id."""
+    time: datetime
+    value: frozenset[str] = frozenset()
+    """For a fact, the digests of its value's terms."""
+    label: frozenset[str] = frozenset()
+    space: str | None = None
+    """The space, or the chat, to which the fact was confined."""
+    owner: str = ""
+
+
+@lru_cache(maxsize=20_000)
+def _veil(term: str) -> str:
+    return digest(term, size=4)
+
+
+def veiled(words: Iterable[str]) -> frozenset[str]:
+    return frozenset(map(_veil, words))
+
+
+class Forgotten:
+    def __init__(self, home: Home) -> None:
+        self.path = home.state / "forgotten.jsonl"
+        self._stamp = ""
+        self._tombstones: dict[str, Tombstone] = {}
+        self._by_term: dict[str, list[Tombstone]] = {}
+
+    def __contains__(self, id: str) -> bool:
+        return digest(id) in self.all()
+
+    def all(self) -> dict[str, Tombstone]:
+        if (current := stamp(self.path)) != self._stamp:
+            tombstones = msgspec.json.Decoder(Tombstone).decode_lines(read_bytes(self.path) or b"")
+            by_term: dict[str, list[Tombstone]] = {}
+            for tombstone in tombstones:
+                if tombstone.value:
+                    by_term.setdefault(min(tombstone.value), []).append(tombstone)
+            self._tombstones, self._by_term = {tombstone.item: tombstone for tombstone in tombstones}, by_term
+            self._stamp = current
+        return self._tombstones
+
+    def stated_in(self, sentence: str, date: str) -> list[Tombstone]:
+        """The facts that a sentence states and that were taken back after it was said. Call `all` first."""
+        if not self._by_term:
+            return []
+        held = veiled(terms(sentence))
+        return [
+            tombstone
+            for term in held
+            for tombstone in self._by_term.get(term, ())
+            if tombstone.value <= held
+            and (len(tombstone.value) > 2 or tombstone.label & held or _ABOUT_SOMEONE.search(sentence))
+            and _is_before(date, tombstone.time)
+        ]
+
+    def add(
+        self,
+        change: Change,
+        id: str,
+        value: Iterable[str] = (),
+        label: Iterable[str] = (),
+        space: str | None = None,
+        owner: str = "",
+    ) -> None:
+        tombstone = Tombstone(digest(id), datetime.now().astimezone(), veiled(value), veiled(label), space, owner)
+        change.write(self.path, self._without(change, id) + msgspec.json.encode(tombstone) + b"\n", by_line=True)
+
+    def discard(self, change: Change, id: str) -> None:
+        if id in self:
+            change.write(self.path, self._without(change, id), by_line=True)
+
+    def _without(self, change: Change, id: str) -> bytes:
+        key = digest(id).encode()
+        return b"".join(line for line in (change.read(self.path) or b"").splitlines(keepends=True) if key not in line)
+
+
+def _is_before(date: str, time: datetime) -> bool:
+    try:
+        return datetime.fromisoformat(date).astimezone() <= time
+    except (ValueError, OverflowError, OSError):
+        return True

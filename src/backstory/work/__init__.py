@@ -1,0 +1,1 @@
+"""What is done with memories: turns, recall, compaction, learning and import."""

@@ -1,0 +1,1 @@
+"""Brings other programs' chats and memories in."""

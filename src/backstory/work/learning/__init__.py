@@ -1,0 +1,1 @@
+"""Learns from idle chats."""

@@ -1,0 +1,22 @@
+"""What the rest of the program asks of learning."""
+
+from collections.abc import Sequence
+
+from backstory.base.model import Stop
+from backstory.kinds.kind import Place
+from backstory.work.store import Store
+
+
+class Learning:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def standing(self, place: Place) -> list[tuple[str, str, str]]:
+        """The summary for a chat, most important first: each line's item id, text and source."""
+        return []
+
+    def after_turn(self, place: Place, said: str, recalled: Sequence[str]) -> None:
+        """Called once a recorded turn's reply has gone out, with the ids of the items recalled for it."""
+
+    def when_idle(self, stop: Stop) -> float | None:
+        return None

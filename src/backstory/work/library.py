@@ -1,0 +1,183 @@
+"""Keeps the index in step with the files, whoever changes them."""
+
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from backstory.base import sqlite
+from backstory.base.entry import Entry
+from backstory.base.errors import BackstoryError, explain
+from backstory.base.files import stamp
+from backstory.base.home import Home
+from backstory.base.index.catalog import Catalog
+from backstory.base.index.database import Database, path_in
+from backstory.base.index.vectors import Vectors
+from backstory.kinds.kind import Kind
+
+T = TypeVar("T")
+FILES_AT_ONCE = 50
+"""In one transaction: other processes wait while it is open."""
+
+
+class Index:
+    def __init__(self, home: Home) -> None:
+        self.database = Database(path_in(home.root / "index"))
+        self.catalog = Catalog(self.database)
+        self.vectors = Vectors(home, self.database)
+        self.inode = self.database.path.stat().st_ino
+
+    def close(self) -> None:
+        self.vectors.close()
+        self.database.close()
+
+
+class Library:
+    def __init__(self, home: Home, kinds: Sequence[Kind]) -> None:
+        self._home, self._kinds = home, kinds
+        self._index: Index | None = None
+        self._opening, self._scanning = threading.RLock(), threading.Lock()
+        self._next_scan = 0.0
+        self._watcher: threading.Thread | None = None
+        self._closing = threading.Event()
+
+    def close(self) -> None:
+        self._closing.set()
+        if self._watcher:
+            self._watcher.join()
+        self._drop()
+
+    def run(self, job: Callable[[Index], T]) -> T:
+        """Do a job on an up-to-date index. A corrupt one is built again."""
+        try:
+            try:
+                return job(self._synced())
+            except sqlite3.DatabaseError as error:
+                if not sqlite.is_corruption(error):
+                    raise
+                self._home.report(f"The index was corrupt ({error}) and was built again from your files.")
+                self._drop()
+                sqlite.delete(path_in(self._home.root / "index"))
+                return job(self._synced())
+        except sqlite3.Error as error:
+            raise BackstoryError(f"The index in {self._home.root / 'index'} cannot be used: {error}.") from error
+
+    def rescan(self) -> None:
+        """Have the next job look at every file first."""
+        self._next_scan = 0
+
+    def _drop(self) -> None:
+        with self._opening:
+            if self._index:
+                self._index.close()
+            self._index = None
+
+    def _synced(self) -> Index:
+        with self._opening:
+            if self._index and not stamp(self._index.database.path).endswith(f":{self._index.inode}"):
+                self._drop()  # The user deleted the index, as they may.
+            if not self._index:
+                self._index = Index(self._home)
+                self.rescan()
+            index = self._index
+        for note, paths in self._home.stale().items():
+            self._update(index, paths)
+            note.unlink(missing_ok=True)
+        # A chat does not wait for the watcher's first pass over a large folder.
+        if time.monotonic() >= self._next_scan and self._scanning.acquire(blocking=not self._watcher):
+            try:
+                self._scan(index)
+            finally:
+                self._scanning.release()
+        return index
+
+    def _scan(self, index: Index) -> None:
+        start = time.monotonic()
+        known = {os.fsdecode(path): value for path, value in index.database.stamps().items()}
+        changed = []
+        for kind in self._kinds:
+            for path in kind.files():
+                if known.get(path) == stamp(path):
+                    known[path] = ""
+                elif kind.owns(Path(path)):
+                    changed.append(path)
+        took = time.monotonic() - start
+        self._update(index, [*changed, *(path for path, value in known.items() if value)])
+        # With no watcher to tell of outside edits, look again as often as costs next to nothing.
+        self._next_scan = float("inf") if self._watcher else time.monotonic() + min(2, took * 200)
+
+    def _update(self, index: Index, paths: Iterable[str]) -> None:
+        distinct = list(dict.fromkeys(paths))
+        for start in range(0, len(distinct), FILES_AT_ONCE):
+            with index.database.transaction():
+                for path in distinct[start : start + FILES_AT_ONCE]:
+                    index.database.put(os.fsencode(path), *self._read(Path(path)))
+            if self._closing.is_set():
+                raise BackstoryError("This Memory is closed.")
+
+    def _read(self, path: Path) -> tuple[str, list[Entry], str]:
+        kind = self._owner(path)
+        if not kind or not (current := stamp(path)):
+            return "", [], ""
+        try:
+            return current, kind.entries(path), ""
+        except (BackstoryError, OSError) as error:
+            return current, [], explain(error)
+
+    def _owner(self, path: Path) -> Kind | None:
+        return next((kind for kind in self._kinds if kind.owns(path)), None)
+
+    def watch(self) -> None:
+        """Follow outside edits from now on, and keep the index ready so that no search waits for it."""
+        if not self._watcher:
+            self._watcher = threading.Thread(target=self._watch, name="watcher", daemon=True)
+            self._watcher.start()
+
+    def _watch(self) -> None:
+        while not self._closing.is_set():
+            with self._home.tolerating("Watching files"):
+                self._watch_folders()
+                continue
+            self.rescan()
+            self._closing.wait(10)
+
+    def _folders(self) -> set[Path]:
+        return {folder for kind in self._kinds for folder in kind.folders() if folder.is_dir()}
+
+    def _watch_folders(self) -> None:
+        """Returns when there are other folders to watch."""
+        import watchfiles
+
+        self._home.state.mkdir(exist_ok=True)
+        folders, started = self._folders(), False
+        for changes in watchfiles.watch(
+            *folders or [self._home.state],
+            watch_filter=lambda _, path: not Path(path).name.startswith(".") and bool(folders),
+            debounce=500,
+            step=150,
+            rust_timeout=450,
+            yield_on_timeout=True,
+            stop_event=self._closing,
+            ignore_permission_denied=True,
+        ):
+            paths = [Path(path) for _, path in changes]
+            # A folder that is moved tells nothing of the files in it.
+            if not started or any(not self._owner(path) and not path.is_file() for path in paths):
+                self.rescan()
+            if owned := [path for path in paths if self._owner(path)]:
+                self._home.mark_stale(owned)
+            if paths or not started:
+                self.run(warm_up)
+            started = True
+            if self._folders() != folders:
+                return
+
+
+def warm_up(index: Index) -> None:
+    """Do now what the next search would otherwise wait for."""
+    index.vectors.query(["ready"])
+    with index.database.lock:
+        index.catalog.refresh()

@@ -1,0 +1,1 @@
+"""One turn of a chat: who is speaking, what they asked for, and what the model is sent."""

@@ -1,0 +1,99 @@
+"""Which chat a request belongs to, and which of that chat's turns its history still holds."""
+
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from backstory.work.turn.ledger import Ledger, Row
+from backstory.work.turn.transcript import Exchange
+
+CONVINCING_CHARACTERS = 200
+"""Less shared text than this may be chance, unless it is half of the history."""
+
+
+@dataclass
+class Alignment:
+    chat: str
+    rows: list[Row]
+    matched: dict[Exchange, Row]
+    altered: dict[Exchange, Row]
+    """The client holds another reply than we saw: it was stopped, or edited."""
+    dropped: list[Row]
+    """Turns that the history has left behind: it regenerates or edits from before them."""
+
+
+def new_id() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
+
+
+def align(chat: str, rows: list[Row], history: Sequence[Exchange], newest: Exchange) -> Alignment:
+    """Turns that are missing before the history's last one stay: a client may trim a long chat anywhere."""
+    by_key: dict[str, list[Row]] = {}
+    for row in sorted(rows, key=lambda row: not row.left):
+        if not row.open:
+            by_key.setdefault(row.key, []).append(row)
+    matched = {exchange: by_key[exchange.key].pop() for exchange in reversed(history) if by_key.get(exchange.key)}
+    taken = {row.turn for row in matched.values()}
+    free = [row for row in rows if not row.left and row.turn not in taken]
+    by_ask = {row.ask: row for row in free}
+    altered = {e: by_ask.pop(e.ask_key) for e in reversed(history) if e not in matched and e.ask_key in by_ask}
+    held = matched | altered
+    taken |= {row.turn for row in altered.values()}
+    free = [row for row in free if row.turn not in taken]
+    order = {row.turn: position for position, row in enumerate(rows)}
+
+    if last := next((held[exchange] for exchange in reversed(history) if exchange in held), None):
+        dropped = [row for row in free if order[row.turn] > order[last.turn]]
+        if last.left and len(dropped) > 1:
+            dropped = []  # Both branches go on, so they are two chats with one start.
+        if (first := held.get(history[0])) and first.opener:
+            dropped += [row for row in free if order[row.turn] < order[first.turn]]
+    elif history:
+        dropped = []
+    elif any(not row.opener for row in rows):
+        dropped = free  # This client sends history when there is any, so it has gone back to the start.
+    else:
+        dropped = [row for row in free[-1:] if row.ask == newest.ask_key]
+    return Alignment(chat, rows, matched, altered, dropped)
+
+
+def find(ledger: Ledger, history: Sequence[Exchange], newest: Exchange, setting: str) -> Alignment | None:
+    """The known chat that a history continues. A first message continues none, unless its tool loop is under way."""
+    for chat in ledger.chats_with("key", newest.key) if newest.begun else []:
+        found = align(chat, ledger.rows(chat), history, newest)
+        if len(found.matched) == len(history) and [row.key for row in found.dropped] == [newest.key]:
+            return found
+    if not history:
+        return None
+    keys = (ledger.chats_with("key", exchange.key) for exchange in reversed(history))
+    exact = next(keys)
+    chats = exact or [*next(filter(None, keys), []), *ledger.chats_with("ask", history[-1].ask_key)]
+    best, best_fit = None, None
+    for chat in dict.fromkeys(chats):
+        found = align(chat, ledger.rows(chat), history, newest)
+        if (fit := _fit(found, history, newest, setting, chat in ledger.under_way)) and (
+            not best_fit or fit > best_fit
+        ):
+            best, best_fit = found, fit
+            if len(found.matched) == len(history) and all(fit[1:4]):
+                break
+    return best
+
+
+def _fit(
+    found: Alignment, history: Sequence[Exchange], newest: Exchange, setting: str, busy: bool
+) -> tuple[int, ...] | None:
+    """Better fits compare higher."""
+    # The same words with another reply are weak evidence: too weak to set any turn aside.
+    held = found.matched | ({} if found.dropped else found.altered)
+    shared = sum(len(exchange.ask) + len(exchange.reply) for exchange in held)
+    whole = sum(len(exchange.ask) + len(exchange.reply) for exchange in history)
+    if not held or shared < min(CONVINCING_CHARACTERS, whole / 2):
+        return None
+    last = next(held[exchange] for exchange in reversed(history) if exchange in held)
+    from_its_start = history[0] in held and held[history[0]] is found.rows[0]
+    if not found.matched and not (from_its_start and len(held) == len(history)):
+        return None
+    regenerates = any(row.ask == newest.ask_key for row in found.dropped)
+    return len(found.matched), from_its_start, last.setting == setting, not (found.dropped or busy), regenerates

@@ -1,0 +1,120 @@
+"""The turns that the proxy has seen, as digests, and what each chat's prompt was given."""
+
+import sqlite3
+import threading
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+import msgspec
+
+from backstory.base import sqlite
+from backstory.base.home import Home
+from backstory.work.turn.choices import Choices
+
+T = TypeVar("T")
+_SCHEMA = """
+PRAGMA secure_delete = ON;
+CREATE TABLE IF NOT EXISTS turns (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT, chat TEXT, turn TEXT, key TEXT, ask TEXT, row BLOB, UNIQUE (chat, turn));
+CREATE TABLE IF NOT EXISTS memos (chat TEXT, name TEXT, value BLOB, PRIMARY KEY (chat, name));
+CREATE INDEX IF NOT EXISTS turns_key ON turns (key);
+CREATE INDEX IF NOT EXISTS turns_ask ON turns (ask);
+"""
+
+
+class Before(msgspec.Struct, frozen=True):
+    """A chat's state before a command."""
+
+    choices: Choices
+    off: bool
+
+
+class Row(msgspec.Struct, omit_defaults=True, kw_only=True):
+    turn: str
+    """Its id, also in the archive."""
+    key: str = ""
+    ask: str
+    slot: str
+    """The human's message in its place, which all regenerations share."""
+    number: int
+    setting: str = ""
+    """A digest of the system prompt and the headers that it came with."""
+    time: float = 0
+    opener: bool = False
+    """It came with no history."""
+    left: bool = False
+    open: bool = False
+    """The model called a tool, so the turn goes on."""
+    recorded: bool = False
+    command: bool = False
+    before: Before | None = None
+    """Set if the turn changed the chat's state."""
+    saved: list[str] = []
+    """Ids of the facts that it saved."""
+    listing: list[str] = []
+    """Ids of the items that its reply numbered."""
+    pending: dict[str, Any] = {}
+    """What its reply asked for, which only the very next message can give."""
+
+
+_row = msgspec.json.Decoder(Row).decode
+
+
+class Ledger:
+    def __init__(self, home: Home) -> None:
+        path = home.state / "turns.db"
+        self.lock = threading.RLock()
+        self.under_way: set[str] = set()
+        """Chats whose turn has begun but has no row yet."""
+        try:
+            self._connection = sqlite.connect(path, _SCHEMA)
+        except sqlite3.DatabaseError as error:
+            if not sqlite.is_corruption(error):
+                raise
+            home.report(f"{path} was corrupt ({error}). Chats without a chat header start afresh.")
+            sqlite.delete(path)
+            self._connection = sqlite.connect(path, _SCHEMA)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _query(self, sql: str, *parameters: Any) -> list[Any]:
+        with self.lock:
+            return self._connection.execute(sql, parameters).fetchall()
+
+    def rows(self, chat: str) -> list[Row]:
+        """In the order in which they were first seen."""
+        return [_row(row) for (row,) in self._query("SELECT row FROM turns WHERE chat = ? ORDER BY seq", chat)]
+
+    def chats_with(self, column: str, value: str) -> list[str]:
+        """The chats that most lately had a turn with this `key` or `ask`."""
+        rows = self._query(f"SELECT chat FROM turns WHERE {column} = ? ORDER BY seq DESC LIMIT 64", value)
+        return list(dict.fromkeys(chat for (chat,) in rows))
+
+    def save(self, chat: str, rows: Iterable[Row]) -> None:
+        values = [(chat, row.turn, row.key, row.ask, msgspec.json.encode(row)) for row in rows]
+        sql = "INSERT INTO turns VALUES (NULL, ?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET key = ?3, row = ?5"
+        with self.lock, self._connection:
+            self._connection.execute("BEGIN IMMEDIATE")
+            self._connection.executemany(sql, values)
+
+    def memo(self, chat: str, name: str, kind: type[T]) -> T | None:
+        rows = self._query("SELECT value FROM memos WHERE chat = ? AND name = ?", chat, name)
+        return msgspec.json.decode(rows[0][0], type=kind) if rows else None
+
+    def set_memo(self, chat: str, name: str, value: object) -> None:
+        self._query("REPLACE INTO memos VALUES (?, ?, ?)", chat, name, msgspec.json.encode(value))
+
+    def copy_memos(self, source: str, target: str) -> None:
+        self._query("INSERT OR IGNORE INTO memos SELECT ?, name, value FROM memos WHERE chat = ?", target, source)
+
+    def add_notice(self, chat: str, notice: str) -> None:
+        """Have the chat's next reply tell the user something."""
+        with self.lock:
+            self.set_memo(chat, "notices", [*(self.memo(chat, "notices", list[str]) or []), notice])
+
+    def take_notices(self, chat: str) -> list[str]:
+        with self.lock:
+            if notices := self.memo(chat, "notices", list[str]):
+                self.set_memo(chat, "notices", [])
+        return notices or []

@@ -1,0 +1,167 @@
+import pytest
+
+with_and_without_header = pytest.mark.parametrize("headers", [{}, {"chat": "1"}], ids=["no header", "header"])
+
+
+def stored(home):
+    return b"\n".join(path.read_bytes() for path in home.rglob("*") if path.is_file()).decode(errors="ignore")
+
+
+def kept(memory):
+    """The messages of each chat."""
+    chats = (memory.chats.load(entry.stem) for entry in memory.chats.folder.glob("*.jsonl"))
+    return sorted(texts for chat in chats if (texts := [message.content for message in chat.messages]))
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ("<think>perhaps a cat</think>Tuesday.", ["Tuesday."]),
+        ("hmm</think>Tuesday.", ["Tuesday."]),
+        ("<|channel|>analysis<|message|>hm<|end|><|start|>assistant<|channel|>final<|message|>Tuesday.", ["Tuesday."]),
+        ({"content": "Tuesday.", "reasoning_content": "perhaps a cat"}, ["Tuesday."]),
+        ("It ends with `</think>`.", ["It ends with `</think>`."]),
+        ("<think>let me see", []),
+    ],
+)
+def test_reasoning_is_not_stored(chat, model, memory, reply, answer):
+    model.replies = [reply]
+    chat(stream=True).say("What is </think> for?")
+    assert kept(memory) == [["What is </think> for?", *answer]]
+
+
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        ("key {} here", "sk-proj-" + "a1B2" * 8),
+        ("use {}", "ghp_" + "x9" * 18),
+        ("id {}", "AKIA" + "Q7" * 8),
+        ("Authorization: Bearer {}", "abcdef0123456789abcdef"),
+        ("-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----", "MIIEowIBAAKCAQ"),
+        ("DB_PASSWORD={}", "swordfish"),
+        ('password = "{}"', "correct horse"),
+        ('{{"api_key": "{}"}}', "q1w2e3r4"),
+        ("password: {}", "swordfish"),
+        ("my password is {}", "hunter22"),
+        ("postgres://ana:{}@db/shop", "p4ss@word"),
+        ("https://a.example/?access_token={}&page=2", "zz99yy88"),
+    ],
+)
+def test_secrets_are_not_stored(chat, model, home, memory, text, secret):
+    model.replies = [text.format(secret)]
+    chat().say(text.format(secret))
+    assert secret in model.prompt
+    assert "[secret]" in kept(memory)[0][0]
+    assert secret not in stored(home)
+
+
+def test_code_and_talk_about_secrets_stay(archive, memory):
+    texts = [
+        "token = get_token()",
+        'password = os.environ["PASSWORD"]',
+        "login(password=password, api_key=settings.api_key)",
+        "def check(password: str, token: Optional[str] = None):",
+        "max_tokens = 4096",
+        "PASSWORD=${DB_PASSWORD}",
+        "My password is too short. The secret is patience.",
+        "See http://localhost:8080/a and the task-management-and-planning-tool",
+    ]
+    archive("c", *texts)
+    assert kept(memory) == [texts]
+
+
+@with_and_without_header
+def test_only_the_branch_that_the_user_kept_is_recalled(chat, model, memory, headers):
+    model.replies, talk = ["A", "B", "C", "D", "E", "F"], chat(**headers)
+    talk.say("My dog is called Rex.")
+    talk.regenerate()
+    assert model.added == ""
+    talk.say("He is four.")
+    talk.regenerate()
+    talk.say("He likes sticks.")
+    talk.edit(2, "He is five.")
+    assert kept(memory) == [["My dog is called Rex.", "B", "He is five.", "F"]]
+
+
+@with_and_without_header
+def test_going_back_to_an_earlier_reply_brings_it_back(chat, model, memory, headers):
+    model.replies, talk = ["A", "B", "C", "D"], chat(**headers)
+    talk.say("one")
+    talk.say("two")
+    talk.regenerate()
+    talk.messages[-1]["content"] = "B"
+    talk.say("three")
+    assert kept(memory) == [["one", "A", "two", "B", "three", "D"]]
+
+
+@with_and_without_header
+def test_a_reply_that_the_user_edited_replaces_ours(chat, model, memory, headers):
+    model.replies, talk = ["A", "B"], chat(**headers)
+    talk.say("one")
+    talk.messages[-1]["content"] = "Better"
+    talk.say("two")
+    assert kept(memory) == [["one", "Better", "two", "B"]]
+
+
+@with_and_without_header
+def test_a_sliding_window_stays_one_chat_and_gets_back_what_slid_out(chat, model, memory, headers):
+    talk = chat(**headers)
+    talk.say("remember chat: Codename: Heron")
+    for text in ("My parrot Kiwi can whistle a tango.", "Nice day.", "Indeed.", "What can my parrot whistle?"):
+        del talk.messages[:-2]
+        talk.say(text)
+    assert ("Heron" in model.added, "tango" in model.added) == (True, True)
+    assert [len(texts) for texts in kept(memory)] == [8]
+
+
+def test_a_program_that_sends_no_history_has_every_exchange_kept(chat, memory):
+    for text in ("The boiler was serviced today.", "Our cat came home."):
+        chat(chat="1").say(text)
+    assert [len(texts) for texts in kept(memory)] == [4]
+
+
+def test_a_history_that_began_elsewhere_is_archived_once(chat, memory):
+    talk = chat()
+    talk.messages = [{"role": "user", "content": "one"}, {"role": "assistant", "content": "A"}]
+    talk.say("two")
+    talk.say("three")
+    assert kept(memory) == [["one", "A", "two", "Reply 1.", "three", "Reply 2."]]
+
+
+@pytest.mark.parametrize("seen", [True, False], ids=["opened through us", "opened elsewhere"])
+def test_a_new_chat_with_the_same_opening_inherits_nothing(chat, model, memory, seen):
+    model.respond, first, second = lambda body: "Hello!", chat(), chat()
+    first.say("hi")
+    first.say("remember chat: Codename: Heron")
+    first.say("/memories off")
+    if seen:
+        second.say("hi")
+    second.messages = first.messages[:2]
+    second.say("What is the codename of my zeppelin?")
+    assert "Heron" not in model.prompt
+    assert memory.search("zeppelin")
+    first.say("And the codename of my submarine?")
+    assert "Heron" in model.added
+    assert memory.search("submarine") == []
+
+
+@with_and_without_header
+def test_off_takes_the_whole_chat_off_the_record_until_on(chat, memory, home, headers):
+    talk = chat(**headers)
+    talk.say("My parrot can whistle a tango.")
+    talk.say("/memories off")
+    talk.say("I buried the zeppelin.")
+    assert (memory.search("parrot"), kept(memory)) == ([], [])
+    talk.say("/memories on")
+    talk.say("Back again.")
+    assert kept(memory) == [["My parrot can whistle a tango.", "Reply 1.", "Back again.", "Reply 3."]]
+    assert "zeppelin" not in stored(home)
+
+
+def test_a_setting_pauses_all_recording(chat, memory, home):
+    memory.home.configure({"record": False})
+    talk = chat()
+    talk.say("I buried the zeppelin.")
+    memory.home.configure({"record": None})
+    talk.say("Back again.")
+    assert kept(memory) == [["Back again.", "Reply 2."]]
