@@ -42,11 +42,14 @@ class Memory(Store):
 
     def start(self) -> None:
         """For a long-running process: watch the folders, and work in the background, until `close`."""
+        from backstory.work.importers.following import Follower
+
         with self._opening:
             if not self._started:
                 self._started = True
                 self.library.watch()
                 self.idle.add(self.home, self.learning.when_idle)
+                self.part("follower", lambda: Follower(self))
 
     def turn(self, body: Any, caller: "Caller") -> "Turn | None":
         """Begin a turn for a chat completion request. None for a request that is to be passed on untouched."""

@@ -19,6 +19,7 @@ class Status(msgspec.Struct, kw_only=True):
     unembedded: int = 0
     problems: list[str] = []
     """Files that cannot be read."""
+    learning: list[str] = []
     faults: list[str] = []
     """What has failed lately in this process."""
 
@@ -33,6 +34,7 @@ class Status(msgspec.Struct, kw_only=True):
             f"Context: {self.context:,} tokens" + (f" ({self.model})" if self.model else ""),
             f"Stored: {stored or 'nothing yet'}",
             f"Embedder: {self.embedder}{waiting}",
+            *self.learning,
             *(f"Unreadable: {problem}" for problem in self.problems),
             *(f"Fault: {fault}" for fault in self.faults),
         ]
@@ -58,5 +60,7 @@ def status(store: Store) -> Status:
         store.library.run(count)
     except (BackstoryError, OSError) as error:
         found.problems = [explain(error)]
+    with store.home.tolerating("Reading the state of learning"):
+        found.learning = store.learning.status_lines()
     found.faults = list(store.home.faults)
     return found

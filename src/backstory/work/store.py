@@ -16,6 +16,8 @@ from backstory.work.recall.results import Excerpt, Hit, Recalled
 
 if TYPE_CHECKING:
     from backstory.base.model import ModelServer
+    from backstory.kinds.learned import Learned
+    from backstory.kinds.notes import Notes
     from backstory.work.idle import Idle
     from backstory.work.learning.learning import Learning
     from backstory.work.library import Index, Library
@@ -66,7 +68,19 @@ class Store:
 
     @property
     def kinds(self) -> list[Kind]:
-        return [self.facts, self.chats]
+        return [self.facts, self.chats, self.learned, self.notes]
+
+    @property
+    def notes(self) -> "Notes":
+        from backstory.kinds.notes import Notes
+
+        return self.part("notes", lambda: Notes(self.home))
+
+    @property
+    def learned(self) -> "Learned":
+        from backstory.kinds.learned import Learned
+
+        return self.part("learned", lambda: Learned(self.home, self.forgotten))
 
     @property
     def library(self) -> "Library":

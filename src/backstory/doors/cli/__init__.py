@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from backstory.base.errors import BackstoryError, explain
-from backstory.doors.cli import importing, memories, serving, upkeep
+from backstory.doors.cli import importing, learning, memories, notes, saved, serving, setup, upkeep
 
 
 class Verbs(click.Group):
@@ -27,7 +27,7 @@ def backstory(profile: str) -> None:
     """Long-term memory for chats with local language models."""
 
 
-for module in (serving, memories, importing, upkeep):
+for module in (serving, memories, saved, notes, importing, learning, setup, upkeep):
     for verb in vars(module).values():
         if isinstance(verb, click.Command):
             backstory.add_command(verb)

@@ -16,7 +16,7 @@ from starlette.routing import Route
 
 from backstory.base.errors import BackstoryError
 from backstory.base.model import client_options
-from backstory.doors.http import proxy
+from backstory.doors.http import proxy, tools
 from backstory.doors.http.guard import Guard, is_loopback
 from backstory.memory import Memory
 
@@ -28,13 +28,13 @@ async def health(request: Request) -> JSONResponse:
 def application(memory: Memory) -> Starlette:
     @contextlib.asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
-        async with httpx.AsyncClient(**client_options()) as app.state.client:
+        async with httpx.AsyncClient(**client_options()) as app.state.client, tools.lifespan(app):
             memory.start()
             yield
 
     cors = Middleware(CORSMiddleware, memory.settings.allowed_origins, allow_methods=["*"], allow_headers=["*"])
     app = Starlette(
-        routes=[Route("/health", health), *proxy.routes],
+        routes=[Route("/health", health), *proxy.routes, *tools.routes],
         middleware=[Middleware(Guard, memory), cors],
         lifespan=lifespan,
     )

@@ -20,3 +20,10 @@ class Learning:
 
     def when_idle(self, stop: Stop) -> float | None:
         return None
+
+    def status_lines(self) -> list[str]:
+        return []
+
+    def command(self, name: str, argument: str, place: Place) -> str:
+        """The reply to `/memories model ...` or `/memories reset ...`."""
+        raise NotImplementedError

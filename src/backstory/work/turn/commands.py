@@ -194,4 +194,6 @@ HANDLERS: dict[str, Callable[["Turn", str], str]] = {
     "on": on,
     "space": space,
     "name": name_chat,
+    "model": lambda turn, argument: turn.store.learning.command("model", argument, turn.place),
+    "reset": lambda turn, argument: turn.store.learning.command("reset", argument, turn.place),
 }

@@ -21,7 +21,8 @@ from backstory.work.turn.transcript import NOTICE, Json, Transcript
 
 class Turn:
     def __init__(self, store: Store, body: Json, transcript: Transcript, caller: Caller) -> None:
-        self.store, self.transcript, self.caller = store, transcript, caller
+        self.store: Store = store
+        self.transcript, self.caller = transcript, caller
         self.settings = msgspec.structs.replace(store.settings, **caller.options or {})
         self.request = body
         """What to send to the model."""

@@ -1,0 +1,1 @@
+"""Verbs for notes, skills and tools."""

@@ -1,0 +1,1 @@
+"""Verbs for saved exchanges and compaction."""

@@ -1,0 +1,31 @@
+from pathlib import Path
+
+from backstory.base.entry import Entry
+from backstory.base.home import Change, Home
+from backstory.kinds.forgotten import Forgotten
+from backstory.kinds.kind import Kind
+
+
+class Learned(Kind):
+    names = ("learned",)
+
+    def __init__(self, home: Home, forgotten: Forgotten) -> None:
+        super().__init__(home)
+
+    def folders(self) -> list[Path]:
+        return []
+
+    def owns(self, path: Path) -> bool:
+        return False
+
+    def entries(self, path: Path) -> list[Entry]:
+        return []
+
+    def resolve(self, key: str) -> str | None:
+        return None
+
+    def read(self, key: str) -> str:
+        raise NotImplementedError
+
+    def forget(self, key: str, change: Change) -> str:
+        raise NotImplementedError
