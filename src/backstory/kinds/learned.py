@@ -1,9 +1,11 @@
+from collections.abc import Collection
 from pathlib import Path
 
 from backstory.base.entry import Entry
 from backstory.base.home import Change, Home
 from backstory.kinds.forgotten import Forgotten
 from backstory.kinds.kind import Kind
+from backstory.kinds.learned_items import Item
 
 
 class Learned(Kind):
@@ -29,3 +31,19 @@ class Learned(Kind):
 
     def forget(self, key: str, change: Change) -> str:
         raise NotImplementedError
+
+    def items(self, space: str | None = None, superseded: bool = False) -> list[Item]:
+        """Newest first. Without a space, of every space."""
+        return []
+
+    def confirm(self, id: str, change: Change) -> Item:
+        raise NotImplementedError
+
+    def edit(self, id: str, text: str, change: Change) -> Item:
+        raise NotImplementedError
+
+    def reject(self, id: str, change: Change) -> Item:
+        raise NotImplementedError
+
+    def follow(self, paths: Collection[Path]) -> None:
+        """These files have been written: bring what depends on them up to date."""

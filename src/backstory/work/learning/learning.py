@@ -1,9 +1,12 @@
 """What the rest of the program asks of learning."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
+from backstory.base.history import Action
 from backstory.base.model import Stop
 from backstory.kinds.kind import Place
+from backstory.work.learning.jobs import Failure
 from backstory.work.store import Store
 
 
@@ -27,3 +30,20 @@ class Learning:
     def command(self, name: str, argument: str, place: Place) -> str:
         """The reply to `/memories model ...` or `/memories reset ...`."""
         raise NotImplementedError
+
+    def import_folder(self, path: Path, action: Action) -> int:
+        """Keep a dsh or Codex memory folder whole. Gives the number of files that are new or changed."""
+        raise NotImplementedError
+
+    def used(self, ids: Iterable[str]) -> None:
+        """Count a use of each learned item among these ids."""
+
+    def erase(self, ids: Iterable[str]) -> list[str]:
+        """Really erase `learned:` items, and all that was learned from `chat:` ids. Gives the texts erased."""
+        return []
+
+    def failures(self) -> list[Failure]:
+        return []
+
+    def retry(self) -> None:
+        """Give failed jobs their attempts back."""
