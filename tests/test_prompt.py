@@ -156,7 +156,7 @@ def test_commands_find_show_and_delete_by_number(chat, memory, topics, model):
     assert "Forgot" in talk.say("/memories delete 1")
     assert memory.search("spare key") == []
     assert "Did you mean `/memories status`" in talk.say("/memories stats")
-    assert "Nothing has the id" in talk.say("/memories show nonsense")
+    assert "Nothing is saved as" in talk.say("/memories show nonsense")
     assert str(memory.home.root) in talk.say("/memories path")
     assert "`remember: …`" in talk.say("/memories")
     assert model.requests == []

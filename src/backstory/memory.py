@@ -1,16 +1,20 @@
 """The public API: the one object that every door holds."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from backstory.base.files import file_key
+from backstory.base.history import USER
 from backstory.base.home import Home
+from backstory.kinds.kind import OUTSIDE
 from backstory.work.store import Store
 
 if TYPE_CHECKING:
+    from backstory.work.compaction.manual import Compacted
     from backstory.work.importers.importer import Imported
+    from backstory.work.seeds.saving import Reply, SavedReplies
     from backstory.work.status import Status
     from backstory.work.turn.conversation import Caller
     from backstory.work.turn.turn import Turn
@@ -43,12 +47,14 @@ class Memory(Store):
     def start(self) -> None:
         """For a long-running process: watch the folders, and work in the background, until `close`."""
         from backstory.work.importers.following import Follower
+        from backstory.work.seeds.describing import Describer
 
         with self._opening:
             if not self._started:
                 self._started = True
                 self.library.watch()
                 self.idle.add(self.home, self.learning.when_idle)
+                self.idle.add(self.home, Describer(self))
                 self.part("follower", lambda: Follower(self))
 
     def turn(self, body: Any, caller: "Caller") -> "Turn | None":
@@ -68,6 +74,55 @@ class Memory(Store):
         from backstory.work.importers.importer import import_path
 
         return import_path(self, Path(path).expanduser(), progress)
+
+    def export(self, path: str | os.PathLike[str]) -> Any:
+        """To a `.jsonl` file, the chats; to a `.zip` file or a folder, the whole store."""
+        from backstory.work.export import export_path
+
+        return export_path(self, Path(path).expanduser())
+
+    def replies(self, chat: str) -> "list[Reply]":
+        """An archived chat's replies, numbered as `save` counts them."""
+        from backstory.work.seeds.saving import archived_replies
+
+        return archived_replies(self.chats.load(self._chat(chat)).messages)
+
+    def save(self, chat: str, category: str, name: str, numbers: Collection[int] | None = None) -> "SavedReplies":
+        """Save replies of an archived chat as seeds; without numbers, the last."""
+        from backstory.work.seeds import saving
+
+        return saving.save(self, saving.chosen(self.replies(chat), numbers), category, name, OUTSIDE)
+
+    def inject(self, chat: str, *patterns: str) -> list[str]:
+        """Keep saved files in a chat's prompt, and give their names."""
+        from backstory.work.seeds import selection
+
+        return selection.inject(self, self._chat(chat), patterns, USER)
+
+    def remove(self, chat: str, *patterns: str) -> list[str]:
+        """Take saved files, by default all, out of a chat's prompt."""
+        from backstory.work.seeds import selection
+
+        return selection.remove(self, self._chat(chat), patterns, USER)
+
+    def delete(self, pattern: str) -> list[str]:
+        """Delete a saved file, or a whole category, undoably."""
+        from backstory.work.seeds import saving
+
+        saving.delete(self, names := self.seeds.select(pattern), OUTSIDE)
+        return names
+
+    def compact(
+        self, chat: str | None = None, note: str = "", progress: Callable[[str], object] = lambda line: None
+    ) -> "Compacted":
+        """Write the transcript and a summary of an archived chat, by default the latest, and compact it in place."""
+        from backstory.work.compaction.manual import compact_archived
+
+        return compact_archived(self, self._chat(chat or self.chats.latest()), note, progress)
+
+    def _chat(self, id: str) -> str:
+        """From a chat's id, with or without `chat:`, or from one of its messages'."""
+        return self.chats.locate(id.removeprefix("chat:"))[0]
 
     def status(self) -> "Status":
         from backstory.work.status import status

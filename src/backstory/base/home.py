@@ -5,7 +5,7 @@ import logging
 import os
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -52,6 +52,8 @@ class Home:
         self.config = self.root / "config.toml"
         self.history = History(self.root)
         self.faults: deque[str] = deque(maxlen=5)
+        self.observers: list[Callable[[Collection[Path]], None]] = []
+        """Told of each write, under the lock, for files that are derived from others."""
         self._stale = self.root / "index" / "stale"
         self._overrides, self._parent = overrides, parent
         self._settings_source = self._source()
@@ -148,7 +150,7 @@ class Home:
         """For logs such as the archive, which must not be rewritten to grow."""
         with self.locked():
             append_lines(path, lines)
-            self.mark_stale([path])
+            self._written([path])
 
     def move(self, old: Path, new: Path) -> None:
         """A rename that is no action of the user's. Earlier actions follow the file to its new name."""
@@ -172,7 +174,13 @@ class Home:
 
     def _replace(self, contents: Mapping[Path, bytes | None]) -> None:
         replace_files(contents)
-        self.mark_stale(contents)
+        self._written(contents)
+
+    def _written(self, paths: Collection[Path]) -> None:
+        self.mark_stale(paths)
+        for observe in self.observers:
+            with self.tolerating("Following a change"):
+                observe(paths)
 
     def mark_stale(self, paths: Iterable[Path]) -> None:
         """Leave word for whichever process searches next, so that writing never has to load the index."""

@@ -102,6 +102,9 @@ class ModelServer:
         self.authorization = ""
         """What the newest chat sent, so that our own calls are let in as well."""
         self.last_model = ""
+        self.refused_beyond: dict[str, int] = {}
+        """Contexts that only an overflow error has told of."""
+        self._seen: dict[str, int] = {}
 
     def close(self) -> None:
         self._client.close()
@@ -142,7 +145,7 @@ class ModelServer:
     def loaded(self) -> dict[str, int] | None:
         """Each loaded model's context in tokens; None if the server has no way to say."""
         with self._probing:
-            if time.monotonic() - self._loaded[0] > FRESH_SECONDS or self._loaded[1] == {}:
+            if time.monotonic() - self._loaded[0] > (0.1 if self._loaded[1] == {} else FRESH_SECONDS):
                 loaded = self._probe()
                 self._loaded = time.monotonic(), loaded
             return self._loaded[1]
@@ -161,15 +164,24 @@ class ModelServer:
         return None
 
     def context(self, model: str = "") -> int:
+        return self._context(model) or ASSUMED_CONTEXT
+
+    def knows_context(self, model: str) -> bool | None:
+        """False if `context` only assumes one; None if the server will say once it has loaded the model."""
+        return bool(self._context(model)) or (None if self._loaded[1] == {} else False)
+
+    def _context(self, model: str) -> int:
         if tokens := self._home.settings.context_tokens:
             return tokens
         try:
             loaded = self.loaded() or {}
         except Unreachable:
             loaded = {}
-        # Under a name that is not loaded, the server may answer with a loaded model, or load one with its default.
-        fallback = min(loaded.values(), default=ASSUMED_CONTEXT)
-        return loaded.get(model) or loaded.get(f"{model}:latest") or fallback
+        self._seen |= loaded  # Servers unload an idle model, and load it again as it was.
+        named = self._seen.get(model) or self._seen.get(f"{model}:latest")
+        # Under a name that it has not loaded, a server may answer with a model that it has.
+        told = named or min(loaded.values(), default=0)
+        return told or self.refused_beyond.get(model, 0)
 
     def models(self) -> list[str]:
         try:

@@ -52,6 +52,15 @@ def shorten(text: str, length: int) -> str:
     return line if len(line) <= length else line[: length - 1].rsplit(" ", 1)[0] + "…"
 
 
+def clip(text: str, limit: int) -> str:
+    """At most `limit` bytes, ending with a sentence if one ends in the second half."""
+    if size(text) <= limit:
+        return text
+    head = text[:limit].encode(errors="replace")[: max(0, limit - 4)].decode(errors="ignore")
+    whole = "".join(sentences(head)[:-1])
+    return f"{(whole if len(whole) > len(head) / 2 else head).rstrip()} …"
+
+
 def fold(text: str) -> str:
     """Without case and accents."""
     return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold())))

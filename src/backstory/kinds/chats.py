@@ -135,18 +135,18 @@ class Chats(Kind):
         ]
 
     def resolve(self, key: str) -> str | None:
-        return f"chat:{key}" if self.path(self._locate(key)[0]).exists() else None
+        return f"chat:{key}" if self.path(self.locate(key)[0]).exists() else None
 
-    def _locate(self, key: str) -> tuple[str, int]:
+    def locate(self, key: str) -> tuple[str, int]:
         id, _, number = key.rpartition("#")
         return (id, int(number)) if id and number.isdecimal() and not self.path(key).exists() else (key, 0)
 
     def read(self, key: str) -> str:
-        return "\n".join(self._blocks(self._locate(key)[0]))
+        return "\n".join(self._blocks(self.locate(key)[0]))
 
     def line(self, key: str) -> int:
         """Where a key's message starts in what `read` gives."""
-        id, number = self._locate(key)
+        id, number = self.locate(key)
         return sum(block.count("\n") + 1 for block in self._blocks(id)[:number]) + 1
 
     def _blocks(self, id: str) -> list[str]:
@@ -160,7 +160,7 @@ class Chats(Kind):
 
     def forget(self, key: str, change: Change) -> str:
         """A message's id forgets that message alone."""
-        id, number = self._locate(key)
+        id, number = self.locate(key)
         chat = self.load(id)
         if not number:
             change.write(self.path(id), None, by_line=True)
@@ -177,6 +177,11 @@ class Chats(Kind):
         if (data := read_bytes(self.path(id))) is None:
             raise NotFound(f"No chat has the id {id}.")
         return parse(data, self.path(id))
+
+    def latest(self) -> str:
+        if not (path := max(self.folder.glob("*.jsonl"), key=lambda path: path.stat().st_mtime_ns, default=None)):
+            raise NotFound("No chat is archived yet.")
+        return parse(path.read_bytes(), path).header.id
 
     def is_off(self, id: str) -> bool:
         return self.off_path(id).exists()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from backstory.base.entry import Entry
-from backstory.base.files import walk
+from backstory.base.files import stamp, walk
 from backstory.base.history import USER
 from backstory.base.home import Change, Home
 
@@ -65,6 +65,14 @@ class Kind(ABC):
     @abstractmethod
     def forget(self, key: str, change: Change) -> str:
         """Remove an item that `resolve` has found, and give its title."""
+
+    def stamp(self, path: str) -> str:
+        """Changes whenever the file's entries may have; empty if there is no file."""
+        return stamp(path)
+
+    def governs(self, path: Path) -> bool:
+        """Whether a change to this file changes which others are owned."""
+        return False
 
     def files(self) -> Iterator[str]:
         """Candidates for `owns`, as strings, which a scan of many files can afford."""

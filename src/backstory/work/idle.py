@@ -3,7 +3,7 @@
 import contextlib
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 
 from backstory.base.errors import Cancelled
 from backstory.base.home import Home
@@ -22,6 +22,7 @@ class Idle:
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._jobs: dict[Job, tuple[Home, float | None]] = {}
+        self._once: dict[Hashable, tuple[Home, Job]] = {}
         self._requests = 0
         self._quiet_from = 0.0
         self._stop = Stop()
@@ -34,6 +35,12 @@ class Idle:
             if not self._thread:
                 self._thread = threading.Thread(target=self._run, name="idle", daemon=True)
                 self._thread.start()
+            self._changed.notify()
+
+    def once(self, home: Home, key: Hashable, job: Callable[[Stop], None]) -> None:
+        """Run a job one time, ahead of the others. A later one under the same key takes its place."""
+        with self._changed:
+            self._once[key] = home, job
             self._changed.notify()
 
     def close(self) -> None:
@@ -67,13 +74,21 @@ class Idle:
     def _next(self) -> tuple[Job, Home, Stop] | None:
         with self._changed:
             while not self._closed:
-                due = {job: max(when, self._quiet_from) for job, (_, when) in self._jobs.items() if when is not None}
-                job = None if self._requests else min(due, key=due.__getitem__, default=None)
-                if job and due[job] <= time.monotonic():
-                    home, self._stop = self._jobs[job][0], Stop()
-                    self._jobs[job] = home, None
+                due = {job: when for job, (_, when) in self._jobs.items() if when is not None}
+                soonest = 0.0 if self._once else min(due.values(), default=None)
+                if self._requests or soonest is None:
+                    self._changed.wait()
+                elif (wait := max(soonest, self._quiet_from) - time.monotonic()) > 0:
+                    self._changed.wait(wait)
+                else:
+                    self._stop = Stop()
+                    if self._once:
+                        home, job = self._once.popitem()[1]
+                    else:
+                        job = min(due, key=due.__getitem__)
+                        home = self._jobs[job][0]
+                        self._jobs[job] = home, None
                     return job, home, self._stop
-                self._changed.wait(job and due[job] - time.monotonic())
         return None
 
     def _run(self) -> None:
@@ -83,5 +98,5 @@ class Idle:
             with home.tolerating("Background work"), contextlib.suppress(Cancelled):
                 delay = job(stop)
             with self._changed:
-                if self._jobs[job][1] is None and delay is not None:
+                if self._jobs.get(job) == (home, None) and delay is not None:
                     self._jobs[job] = home, time.monotonic() + delay

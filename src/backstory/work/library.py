@@ -100,7 +100,7 @@ class Library:
         changed = []
         for kind in self._kinds:
             for path in kind.files():
-                if known.get(path) == stamp(path):
+                if known.get(path) == kind.stamp(path):
                     known[path] = ""
                 elif kind.owns(Path(path)):
                     changed.append(path)
@@ -120,7 +120,7 @@ class Library:
 
     def _read(self, path: Path) -> tuple[str, list[Entry], str]:
         kind = self._owner(path)
-        if not kind or not (current := stamp(path)):
+        if not kind or not (current := kind.stamp(str(path))):
             return "", [], ""
         try:
             return current, kind.entries(path), ""
@@ -144,8 +144,13 @@ class Library:
             self.rescan()
             self._closing.wait(10)
 
-    def _folders(self) -> set[Path]:
-        return {folder for kind in self._kinds for folder in kind.folders() if folder.is_dir()}
+    def _folders(self) -> list[Path]:
+        return list(dict.fromkeys(folder for kind in self._kinds for folder in kind.folders() if folder.is_dir()))
+
+    def _affects_others(self, path: Path) -> bool:
+        """A folder that is moved tells nothing of the files in it."""
+        kind = self._owner(path)
+        return kind.governs(path) if kind else not path.is_file()
 
     def _watch_folders(self) -> None:
         """Returns when there are other folders to watch."""
@@ -164,8 +169,7 @@ class Library:
             ignore_permission_denied=True,
         ):
             paths = [Path(path) for _, path in changes]
-            # A folder that is moved tells nothing of the files in it.
-            if not started or any(not self._owner(path) and not path.is_file() for path in paths):
+            if not started or any(map(self._affects_others, paths)):
                 self.rescan()
             if owned := [path for path in paths if self._owner(path)]:
                 self._home.mark_stale(owned)

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from backstory.base.errors import BackstoryError, NotFound
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from backstory.base.model import ModelServer
     from backstory.kinds.learned import Learned
     from backstory.kinds.notes import Notes
+    from backstory.kinds.seeds import Seeds
     from backstory.work.idle import Idle
     from backstory.work.learning.learning import Learning
     from backstory.work.library import Index, Library
@@ -38,6 +40,11 @@ class Store:
         self.chats = Chats(home, self.forgotten)
         self._parts: dict[str, Any] = {}
         self._opening = threading.RLock()
+        home.observers.append(self._written)
+
+    def _written(self, paths: Collection[Path]) -> None:
+        if (self.home.root / "learned").is_dir():
+            self.learned.follow(paths)
 
     def __enter__(self) -> Self:
         return self
@@ -68,7 +75,13 @@ class Store:
 
     @property
     def kinds(self) -> list[Kind]:
-        return [self.facts, self.chats, self.learned, self.notes]
+        return [self.facts, self.chats, self.seeds, self.learned, self.notes]
+
+    @property
+    def seeds(self) -> "Seeds":
+        from backstory.kinds.seeds import Seeds
+
+        return self.part("seeds", lambda: Seeds(self.home))
 
     @property
     def notes(self) -> "Notes":

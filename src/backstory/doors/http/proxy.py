@@ -17,6 +17,7 @@ from backstory.doors.http import callers, wire
 from backstory.doors.http.guard import error
 from backstory.doors.http.upstream import Head, Pieces, Relay, Upstream, read_body, returned_headers
 from backstory.memory import Memory
+from backstory.work.compaction.overflow import Overflow, read_overflow
 from backstory.work.turn.transcript import BadRequest, Json
 from backstory.work.turn.turn import Turn
 
@@ -68,6 +69,8 @@ class Completion:
         self._streamed = bool(turn.request.get("stream"))
         self._own = wire.OwnReply(turn.model)
         self._reply = wire.Reply()
+        self._overflow: Overflow | None = None
+        self._withheld: Response | bytes = b""
 
     async def pieces(self) -> Pieces:
         turn = self._turn
@@ -101,6 +104,30 @@ class Completion:
         return self._own.chunk(text) + self._own.end(isinstance(options, dict) and bool(options.get("include_usage")))
 
     async def _from_model(self) -> Pieces:
+        """A request that is refused as too long is made shorter and sent once more."""
+        async for piece in self._attempt():
+            yield piece
+        if self._overflow is not None:
+            overflow, self._overflow, refused = self._overflow, None, self._turn.request["messages"]
+            async for piece in self._progress(await run_sync(self._turn.shrink, overflow)):
+                yield piece
+            if self._turn.request["messages"] == refused:
+                yield self._refusal()
+                return
+            async for piece in self._attempt():
+                yield piece
+
+    def _refusal(self) -> Response | bytes:
+        return error(400, self._turn.too_long) if self._turn.too_long else self._withheld
+
+    def _overflows(self, answer: Response | bytes, failure: object) -> bool:
+        """Keeps back an answer that says, by an error or by saying nothing, that the prompt was too long."""
+        if self._turn.may_shrink:
+            self._overflow = read_overflow(str(failure)) if failure else Overflow() if self._turn.crowded else None
+            self._withheld = answer
+        return self._overflow is not None
+
+    async def _attempt(self) -> Pieces:
         try:
             async with self._upstream.send(COMPLETIONS, msgspec.json.encode(self._turn.request)) as response:
                 if response.is_success and "event-stream" in response.headers.get("content-type", ""):
@@ -111,34 +138,44 @@ class Completion:
         except Unreachable as failure:
             yield error(502, str(failure))
             return
-        yield await self._whole(response)
-
-    async def _whole(self, response: httpx.Response) -> Response:
-        body = response.content
-        completion = wire.parsed(body)
-        if response.is_success and (choice := wire.first_choice(completion)):
-            self._reply.add(choice)
+        completion = wire.parsed(response.content)
+        self._reply.add(choice := wire.first_choice(completion))
+        answer = Response(response.content, response.status_code, returned_headers(response))
+        if not self._reply.has_output and self._overflows(
+            answer, response.text if response.is_error else completion.get("error")
+        ):
+            return
+        if response.is_success and choice:
             ending = await run_sync(self._turn.finish, self._reply.message)
             if _surround(choice, "message", self._turn.prefix, ending):
-                body = msgspec.json.encode(completion)
-        return Response(body, response.status_code, returned_headers(response))
+                answer = Response(msgspec.json.encode(completion), response.status_code, returned_headers(response))
+        yield answer
 
     async def _stream(self, response: httpx.Response) -> Pieces:
         """The exchange is on disk before the client learns that the reply is complete."""
-        turn = self._turn
+        turn, waiting, prefix = self._turn, b"", self._turn.prefix and self._own.chunk(self._turn.prefix)
         yield Head(200, returned_headers(response))
-        if turn.prefix:
-            yield self._own.chunk(turn.prefix)
+        ended = False
         async for event in wire.events(response.aiter_bytes()):
             chunk = wire.parsed(event)
             self._reply.add(choice := wire.first_choice(chunk))
-            if choice.get("finish_reason") or (not chunk and b"[DONE]" in event):
+            last = bool(choice.get("finish_reason") or chunk.get("error") or (not chunk and b"[DONE]" in event))
+            if not self._reply.has_output and not ended:
+                if chunk and not last:
+                    waiting += event  # Until there is output, the request may yet have to be sent again.
+                    continue
+                if last and self._overflows(waiting + event + wire.DONE, chunk.get("error")):
+                    return
+            if last and not chunk.get("error") and not ended:
                 ending = await run_sync(turn.finish, self._reply.message)
                 if ending and choice and _surround(choice, "delta", "", ending):
                     event = wire.event(chunk)
                 elif ending:
-                    yield self._own.chunk(ending)
-            yield event
+                    event = self._own.chunk(ending) + event
+            yield (prefix or b"") + waiting + event
+            waiting, prefix, ended = b"", b"", ended or last
+        if not ended:
+            yield error(502, "The model server stopped in the middle of its reply.")
 
 
 def _surround(choice: Json, part: str, prefix: str, ending: str) -> bool:

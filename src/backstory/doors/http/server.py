@@ -16,13 +16,18 @@ from starlette.routing import Route
 
 from backstory.base.errors import BackstoryError
 from backstory.base.model import client_options
-from backstory.doors.http import proxy, tools
+from backstory.doors.http import callers, proxy, tools
 from backstory.doors.http.guard import Guard, is_loopback
 from backstory.memory import Memory
 
 
 async def health(request: Request) -> JSONResponse:
     return JSONResponse({"status": "ok", "service": "backstory"})
+
+
+def seeds(request: Request) -> JSONResponse:
+    """For clients that offer the names to choose from."""
+    return JSONResponse(callers.profile(request).seeds.all())
 
 
 def application(memory: Memory) -> Starlette:
@@ -34,7 +39,7 @@ def application(memory: Memory) -> Starlette:
 
     cors = Middleware(CORSMiddleware, memory.settings.allowed_origins, allow_methods=["*"], allow_headers=["*"])
     app = Starlette(
-        routes=[Route("/health", health), *proxy.routes, *tools.routes],
+        routes=[Route("/health", health), Route("/seeds", seeds), *proxy.routes, *tools.routes],
         middleware=[Middleware(Guard, memory), cors],
         lifespan=lifespan,
     )

@@ -1,6 +1,6 @@
 """What each typed command does. A handler takes the turn and the rest of the message, and gives the reply."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
@@ -11,29 +11,40 @@ from backstory.base.text import shorten
 from backstory.kinds.facts import Fact
 from backstory.kinds.kind import space_name
 from backstory.work.status import status
+from backstory.work.turn import compaction_commands, seed_commands
 from backstory.work.turn.choices import save_choices
 from backstory.work.turn.grammar import Command
 from backstory.work.turn.plan import within
-from backstory.work.turn.prompt import Report, fact_blocks, standing_budget
+from backstory.work.turn.prompt import Report
+from backstory.work.turn.standing import fact_blocks, standing_budget
 
 if TYPE_CHECKING:
     from backstory.work.turn.turn import Turn
 
+Reply = str | Generator[str, None, str]
+"""Long work yields its progress first."""
 SHOWN_CHARACTERS = 8000
+SEED_SCORE = 40
+"""Lower than for other results: the user is sure that the file exists, but not of its words."""
 UNDO = "`/memories undo` takes that back."
 HELP = """Commands start a message.
 
 - `remember: …` saves a fact. `remember global:` and `remember chat:` say where.
 - `forget: …` removes a fact by its label, its number in the last list, or words in it.
 - `/memories list` lists what is saved; `find WORDS` searches; `show ID` and `delete ID` take an id or a number.
+- `save memory 4; category cats; name diet` saves a reply, or `2 to 5` several. `/memories messages` numbers them.
+- `/memories inject cats/diet` keeps a saved file in this chat until `/memories remove`. `table` describes them all.
+- `/compact [note]` puts a summary in the place of this chat's older turns; `/resume [name]` starts from one.
+- `/memories prompt TEXT` says how this chat is summarised.
 - `/memories undo` takes back your last action in this chat.
 - `/memories why` shows what the last turn was given.
 - `/memories off` takes this whole chat off the record, until `/memories on`.
 - `/memories space NAME` moves this chat to a space of its own; `name NAME` names it.
+- `/memories model list|set|clear` chooses the models that learn; `reset --confirm` erases what they learned.
 - `/memories status` and `/memories path` show how things stand and where the files are."""
 
 
-def run(turn: "Turn", command: Command) -> str:
+def run(turn: "Turn", command: Command) -> Reply:
     if command.name == "forget":
         return forget(turn, command.argument, command.scope)
     if handler := HANDLERS.get(command.name):
@@ -80,12 +91,18 @@ def _numbered(turn: "Turn", facts: Sequence[Fact]) -> str:
 
 
 def list_all(turn: "Turn", argument: str) -> str:
+    if argument:
+        return seed_commands.table(turn, argument)
     facts = turn.store.facts.visible(turn.place)
-    return f"Facts:\n\n{_numbered(turn, facts)}" if facts else "No facts yet. `remember: …` saves one."
+    listed = f"Facts:\n\n{_numbered(turn, facts)}" if facts else "No facts yet. `remember: …` saves one."
+    return f"{listed}\n\n{seed_commands.listing(turn)}".strip()
 
 
 def find(turn: "Turn", words: str) -> str:
-    hits = turn.store.search(_required(words, "find WORDS"), limit=5, place=turn.place)
+    """The best three saved files, then the best of all else."""
+    store, words = turn.store, _required(words, "find WORDS")
+    others = [name for kind in store.kinds for name in kind.names if name != "seed"]
+    hits = store.search(words, ["seed"], 3, SEED_SCORE) + store.search(words, others, 3, place=turn.place)
     turn.conversation.row.listing = [hit.id for hit in hits]
     lines = (
         f"{n}. `{hit.id}` ({hit.date or hit.kind}) {hit.description or hit.excerpt}" for n, hit in enumerate(hits, 1)
@@ -95,13 +112,22 @@ def find(turn: "Turn", words: str) -> str:
 
 def show(turn: "Turn", id: str) -> str:
     id = _listed(turn, _required(id, "show ID"))
+    if ":" not in id and not _exists(turn, id):
+        id = f"seed:{turn.store.seeds.select(id)[0]}"
     text = turn.store.read(id)
     more = f"\n\n… `backstory read {id}` prints the rest." if len(text) > SHOWN_CHARACTERS else ""
     return f"`{id}`\n\n{text[:SHOWN_CHARACTERS]}{more}"
 
 
 def delete(turn: "Turn", id: str) -> str:
-    return f"Forgot “{turn.store.forget(_listed(turn, _required(id, 'delete ID')), turn.place)}”. {UNDO}"
+    id = _listed(turn, _required(id, "delete ID"))
+    if id.startswith("seed:") or (":" not in id and not _exists(turn, id)) or turn.store.seeds.resolve(id):
+        return seed_commands.delete(turn, id)
+    return f"Forgot “{turn.store.forget(id, turn.place)}”. {UNDO}"
+
+
+def _exists(turn: "Turn", id: str) -> bool:
+    return any(kind.resolve(id) for kind in turn.store.kinds)
 
 
 def undo(turn: "Turn", argument: str) -> str:
@@ -180,7 +206,7 @@ def _required(argument: str, usage: str) -> str:
     return argument.strip("`")
 
 
-HANDLERS: dict[str, Callable[["Turn", str], str]] = {
+HANDLERS: dict[str, Callable[["Turn", str], Reply]] = {
     "help": lambda turn, argument: HELP,
     "status": show_status,
     "path": path,
@@ -194,6 +220,16 @@ HANDLERS: dict[str, Callable[["Turn", str], str]] = {
     "on": on,
     "space": space,
     "name": name_chat,
+    "save": seed_commands.save,
+    "exit": seed_commands.cancel,
+    "messages": seed_commands.messages,
+    "inject": seed_commands.inject,
+    "remove": seed_commands.remove,
+    "table": seed_commands.table,
+    "compactions": seed_commands.compactions,
+    "compact": compaction_commands.compact,
+    "resume": compaction_commands.resume,
+    "prompt": compaction_commands.summary_prompt,
     "model": lambda turn, argument: turn.store.learning.command("model", argument, turn.place),
     "reset": lambda turn, argument: turn.store.learning.command("reset", argument, turn.place),
 }

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
@@ -161,6 +161,11 @@ class Conversation:
         return [self.rows[exchange] for exchange in self.history if exchange in self.rows] or kept
 
     @property
+    def kept_keys(self) -> set[str]:
+        dropped = {row.turn for row in self._found.dropped}
+        return {row.key for row in self._found.rows if not row.left and row.turn not in dropped}
+
+    @property
     def abandoned(self) -> list[str]:
         """Turns that this one replaces, and that it therefore must not recall."""
         return [row.turn for row in (*self._found.dropped, *(self._twin[1:] if self._twin else ()))]
@@ -170,7 +175,7 @@ class Conversation:
         self._name = self._remembered("name", name)
         self._store.facts.name_chat(Place(self.id), self._name)
 
-    def adopt_history(self, given: Given) -> None:
+    def adopt_history(self, given: Callable[[], Given]) -> None:
         """Archive the turns that did not pass through us as the client now has them."""
         unseen = [exchange for exchange in self.history if exchange not in self.rows]
         resumed = [row for row in self.rows.values() if row.left]
@@ -186,6 +191,7 @@ class Conversation:
         imported = {mark(message.content) for message in archived if message.turn not in ours}
         recording = self.recording and f"chat:{self.id}" not in store.forgotten
         previous, messages = dict(zip(self.history[1:], self.history, strict=False)), []
+        items = given()
         for exchange in unseen:
             seen = self._found.altered.get(exchange)
             row = self.rows[exchange] = self._new_row(exchange, previous.get(exchange), seen)
@@ -193,7 +199,7 @@ class Conversation:
             row.command = row.command or bool(command and command.name != "remember")
             allowed = (seen.recorded or seen.open) if seen else mark(redact(exchange.ask)) not in imported
             row.recorded = recording and allowed and not command and not row.command
-            messages += _messages(exchange, row, given) if row.recorded else []
+            messages += _messages(exchange, row, items) if row.recorded else []
         self._write([self.rows[exchange] for exchange in unseen], messages, resumed, list(self._found.altered.values()))
 
     def record(self, exchange: Exchange, given: Given, *, archive: bool) -> None:

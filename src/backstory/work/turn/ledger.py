@@ -64,6 +64,7 @@ class Ledger:
     def __init__(self, home: Home) -> None:
         path = home.state / "turns.db"
         self.lock = threading.RLock()
+        self._passing: dict[tuple[str, str], bytes] = {}
         self.under_way: set[str] = set()
         """Chats whose turn has begun but has no row yet."""
         try:
@@ -100,10 +101,16 @@ class Ledger:
 
     def memo(self, chat: str, name: str, kind: type[T]) -> T | None:
         rows = self._query("SELECT value FROM memos WHERE chat = ? AND name = ?", chat, name)
-        return msgspec.json.decode(rows[0][0], type=kind) if rows else None
+        value = self._passing.get((chat, name)) or (rows[0][0] if rows else None)
+        return msgspec.json.decode(value, type=kind) if value else None
 
-    def set_memo(self, chat: str, name: str, value: object) -> None:
-        self._query("REPLACE INTO memos VALUES (?, ?, ?)", chat, name, msgspec.json.encode(value))
+    def set_memo(self, chat: str, name: str, value: object, durable: bool = True) -> None:
+        """What is said off the record is not `durable`: it stays in this process."""
+        if durable:
+            self._passing.pop((chat, name), None)
+            self._query("REPLACE INTO memos VALUES (?, ?, ?)", chat, name, msgspec.json.encode(value))
+        else:
+            self._passing[chat, name] = msgspec.json.encode(value)
 
     def copy_memos(self, source: str, target: str) -> None:
         self._query("INSERT OR IGNORE INTO memos SELECT ?, name, value FROM memos WHERE chat = ?", target, source)

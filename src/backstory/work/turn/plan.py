@@ -57,6 +57,10 @@ class Plan(msgspec.Struct):
     """By the slot of the user message that each rides on."""
     start: str = ""
     """A digest of how the prompt started. When that changes, the server's cache is lost anyway."""
+    seeds: list[str] = []
+    """Every saved file that has been injected, also if it was removed since."""
+    told: str = ""
+    """A digest of what the user was last told about them."""
 
     def additions(self) -> Iterator[Addition]:
         yield self.standing

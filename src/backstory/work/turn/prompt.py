@@ -9,7 +9,6 @@ from backstory.base.entry import mark
 from backstory.base.files import digest
 from backstory.base.settings import Settings
 from backstory.base.text import shorten, terms, tokens
-from backstory.kinds.facts import Fact
 from backstory.kinds.phrasing import split_label
 from backstory.work.recall.results import Excerpt
 from backstory.work.store import Store
@@ -18,8 +17,6 @@ from backstory.work.turn.conversation import Conversation
 from backstory.work.turn.plan import EXCERPTS, Addition, Block, Plan
 from backstory.work.turn.transcript import Exchange, Json, is_system, text_of
 
-STANDING_SHARE = 0.7
-"""Of the cap. The rest is kept for excerpts, through which facts that do not fit are still found."""
 EXCERPT_FRAME = tokens(f"<memory>\n{EXCERPTS}\n\n</memory>\n\n")
 
 
@@ -34,14 +31,6 @@ class Report(msgspec.Struct):
     spent: dict[str, int]
     """Tokens by what they were spent on."""
     context: int
-
-
-def fact_blocks(facts: Sequence[Fact]) -> list[Block]:
-    return [Block("fact", fact.id, f"- {fact.text}", fact.scope) for fact in facts if not fact.overridden]
-
-
-def standing_budget(context: int) -> int:
-    return int(context // 4 * STANDING_SHARE)
 
 
 def spoken(store: Store, conversation: Conversation) -> list[Exchange]:
@@ -69,25 +58,19 @@ class Prompt:
     conversation: Conversation
     lead: list[Json]
     exchanges: list[Exchange]
-    context: int
-    room: int
-    """Tokens that the chat itself leaves free."""
-    seeds: list[Block] = field(default_factory=list)
-    summary: list[Block] = field(default_factory=list)
+    summary: str
     """It stands for turns of the chat, so it is not counted against the cap."""
+    plan: Plan
     withheld: set[str] = field(default_factory=set)
-    plan: Plan = field(default_factory=Plan)
 
     def slot(self, exchange: Exchange) -> str:
-        row = self.conversation.row if exchange is self.conversation.newest else self.conversation.rows.get(exchange)
+        row = self.conversation.row if exchange is self.exchanges[-1] else self.conversation.rows.get(exchange)
         return row.slot if row else exchange.key
 
-    def build(self, standing: Sequence[Block]) -> list[Json]:
-        slots = [self.slot(exchange) for exchange in self.exchanges]
-        plan = self.plan
-        cap = min(self.room, self.context // (2 if self.seeds else 4)) + Addition(self.summary).tokens
+    def build(self, standing: Sequence[Block], cap: int) -> list[Json]:
+        slots, plan = [self.slot(exchange) for exchange in self.exchanges], self.plan
         asked_before = slots[-1] in plan.riders
-        plan.settle([*standing, *self.summary], slots, digest(slots[0], *(block.text for block in self.summary)))
+        plan.settle(standing, slots, digest(slots[0], self.summary))
         self._drop_stale_excerpts()
         if plan.tokens > cap:
             plan.gather()
@@ -142,16 +125,17 @@ class Prompt:
         for exchange, slot in zip(self.exchanges, slots, strict=True):
             rider = riders.pop(slot, None)
             messages += [_adding(exchange.messages[0], rider.text if rider else "", first=True), *exchange.messages[1:]]
-        if standing := self.plan.standing.text:
+        summary = [Block("summary", "", self.summary)] if self.summary else []
+        if standing := Addition([*self.plan.standing.blocks, *summary]).text:
             position = next((i for i, message in enumerate(messages) if is_system(message)), None)
             if position is None:
                 return [{"role": "system", "content": standing}, *messages]
             messages[position] = _adding(messages[position], standing, first=False)
         return messages
 
-    def report(self) -> Report:
+    def report(self, context: int) -> Report:
         plan, rider = self.plan, self.plan.riders[self.conversation.row.slot]
-        spent = {"system": sum(tokens(text_of(message)) for message in self.lead)}
+        spent = {"system": sum(tokens(text_of(message)) for message in self.lead), "summary": tokens(self.summary)}
         for block in plan.blocks:
             spent[block.section] = spent.get(block.section, 0) + tokens(block.text)
         spent["excerpts"] = sum(Addition(excerpts=addition.excerpts).tokens for addition in plan.additions())
@@ -162,7 +146,7 @@ class Prompt:
             for e in plan.excerpts
             if e not in rider.excerpts
         ]
-        return Report(blocks, rider.excerpts, resent, spent, self.context)
+        return Report(blocks, rider.excerpts, resent, spent, context)
 
 
 def text_asked(exchange: Exchange) -> str:
@@ -174,9 +158,8 @@ def given(plan: Plan) -> dict[str, set[str]]:
     """The terms by which a reply could repeat each item of a plan, or an item that one of its excerpts repeats."""
     found: dict[str, set[str]] = {}
     for block in plan.blocks:
-        if block.section != "summary":
-            text = split_label(block.text)[1] if block.section == "fact" else block.text
-            found.setdefault(block.item, set()).update(set(terms(text)) - {"user", "ai"})
+        text = split_label(block.text)[1] if block.section == "fact" else block.text
+        found.setdefault(block.item, set()).update(set(terms(text)) - {"user", "ai"})
     for excerpt in plan.excerpts:
         found.setdefault(excerpt.item, set()).update(terms(excerpt.text))
         for item, echoed in excerpt.echoes:

@@ -6,17 +6,20 @@ from functools import cached_property
 
 import msgspec
 
-from backstory.base.errors import BackstoryError, explain
+from backstory.base.errors import BackstoryError, Cancelled, ModelError, explain
 from backstory.base.model import Stop
 from backstory.base.text import squeeze
 from backstory.kinds.kind import Place
+from backstory.work.compaction.overflow import Overflow
+from backstory.work.compaction.summary import Summarizer
 from backstory.work.library import warm_up
 from backstory.work.store import Store
-from backstory.work.turn import commands, grammar, remembering
+from backstory.work.turn import commands, grammar, remembering, seed_commands
+from backstory.work.turn.assembly import Assembly
 from backstory.work.turn.conversation import Caller, Conversation
-from backstory.work.turn.plan import Addition, Block, Plan, within
-from backstory.work.turn.prompt import Prompt, fact_blocks, given, spoken, standing_budget
-from backstory.work.turn.transcript import NOTICE, Json, Transcript
+from backstory.work.turn.plan import Plan
+from backstory.work.turn.prompt import given
+from backstory.work.turn.transcript import NOTICE, Exchange, Json, Transcript
 
 
 class Turn:
@@ -30,13 +33,13 @@ class Turn:
         """The whole reply, if the model is not needed."""
         self.stop = Stop()
         self.model: str = body.get("model") or ""
-        store.server.last_model = self.model
         self._command = grammar.parse(transcript.exchanges[-1].ask, self.settings.compact_trigger)
         self._notices: list[str] = []
         self._receipt = ""
-        self._prompt: Prompt | None = None
+        self._assembly: Assembly | None = None
+        self._finished: Exchange | None = None
         self._plain = (body.get("response_format") or {"type": "text"}) == {"type": "text"}
-        self._working = False
+        self._overflowed = False
 
     @cached_property
     def conversation(self) -> Conversation:
@@ -54,32 +57,49 @@ class Turn:
     def _plan(self) -> Plan:
         return self.store.ledger.memo(self.conversation.id, "plan", Plan) or Plan()
 
+    def summarizer(self) -> Summarizer:
+        return Summarizer(self.store.server, self.model, self.context, self.settings, self.stop)
+
     def prepare(self) -> Iterator[str]:
         """Yields lines of progress while long work goes on. Whatever fails, the chat gets a reply."""
+        return self._guarded(self._prepare())
+
+    def _guarded(self, work: Iterator[str]) -> Iterator[str]:
         try:
-            yield from self._prepare()
+            yield from (f"{NOTICE} {line}\n\n" for line in work if self._plain)
+        except Cancelled:
+            pass
         except Exception as error:
-            self.store.home.report(
-                f"A turn failed: {explain(error)}", trace=not isinstance(error, BackstoryError | OSError)
-            )
+            self.store.home.report(f"A turn failed: {explain(error)}", not isinstance(error, BackstoryError | OSError))
+            self._assembly = None
             if self._command and not self._receipt:
                 self.answer = f"{NOTICE} That did not work: {explain(error)}"
             else:
                 self._notices.append(f"This turn goes without memory and is not saved: {explain(error)}")
 
     def _prepare(self) -> Iterator[str]:
-        conversation, command = self.conversation, self._command
-        if len(conversation.rows) < len(conversation.history) or any(row.left for row in conversation.rows.values()):
-            conversation.adopt_history(given(self._plan))
-        if command and not conversation.newest.begun:
-            self._carry_out(command)
-        if self.answer is None:
-            self._assemble()
-            self._notices += self.store.ledger.take_notices(conversation.id) if self._plain else []
-            self._working = True
-        yield from ()
+        conversation = self.conversation
+        conversation.adopt_history(lambda: given(self._plan))
+        if not conversation.newest.begun:
+            self._command = self._command or seed_commands.implied(self)
+            yield from self._carry_out(self._command) if self._command else ()
+        if self.answer is not None:
+            return
+        if not self.model:
+            with contextlib.suppress(ModelError):
+                self.model = self.request["model"] = self.store.server.current_model(may_load=True)
+        self.store.server.last_model = self.model
+        self._assembly = Assembly(self.store, conversation, self.transcript, self.request, self._plan)
+        yield from self._assemble(self._assembly)
+        self._notices += self.store.ledger.take_notices(conversation.id) if self._plain else []
 
-    def _carry_out(self, command: grammar.Command) -> None:
+    def _assemble(self, assembly: Assembly) -> Iterator[str]:
+        certain = self._overflowed or self.store.server.knows_context(self.model)
+        yield from assembly.build(self.summarizer(), self.caller.seeds, certain)
+        self._notices += [notice for notice in assembly.notices if notice not in self._notices]
+        self.request = self.request | {"messages": assembly.messages}
+
+    def _carry_out(self, command: grammar.Command) -> Iterator[str]:
         conversation, row = self.conversation, self.conversation.row
         before = conversation.state
         try:
@@ -91,9 +111,10 @@ class Turn:
                 row.before = before if any(item.fact.scope == "chat" for item in saved) else None
                 conversation.name()
                 return
-            reply = commands.run(self, command)
+            result = commands.run(self, command)
+            reply = result if isinstance(result, str) else (yield from result)
         except (BackstoryError, OSError) as error:
-            reply = f"{'Not saved: ' if command.name == 'remember' else ''}{explain(error)}"
+            reply = f"{'Not saved: ' if command.name in ('remember', 'save') else ''}{explain(error)}"
         row.command, row.before = True, before if conversation.state != before else None
         self._answer(f"{NOTICE} {reply}")
 
@@ -103,41 +124,34 @@ class Turn:
             exchange = self.conversation.newest.answered({"role": "assistant", "content": text})
             self.conversation.record(exchange, {}, archive=False)
 
-    def _assemble(self) -> None:
-        store, conversation = self.store, self.conversation
-        exchanges = spoken(store, conversation)
-        prompt = Prompt(
-            store,
-            self.settings,
-            conversation,
-            self.transcript.lead,
-            exchanges,
-            self.context,
-            self.context,
-            plan=self._plan,
-        )
-        self.request = self.request | {"messages": prompt.build(self._standing())}
-        self._prompt = prompt
+    @property
+    def may_shrink(self) -> bool:
+        return bool(self._assembly and self.settings.auto_compact and not self._overflowed)
 
-    def _standing(self) -> list[Block]:
-        """In order of precedence."""
-        blocks: list[Block] = []
-        if self.settings.auto_inject and self.settings.inject_facts:
-            with self.store.home.tolerating("Reading facts"):
-                facts = fact_blocks(self.store.facts.visible(self.place))
-                blocks += within(facts, standing_budget(self.context), set(self._plan.blocks))
-        if self.settings.auto_inject and self.settings.use_learned:
-            with self.store.home.tolerating("Reading what was learned"):
-                learned = [Block("learned", *line) for line in self.store.learning.standing(self.place)]
-                room = min(standing_budget(self.context) - Addition(blocks).tokens, self.context // 12)
-                blocks += within(learned[::-1], room, set(self._plan.blocks))[::-1]
-        return blocks
+    @property
+    def crowded(self) -> bool:
+        """So full that an empty reply is likely the server's way of saying so."""
+        return bool(self._assembly and self._assembly.weight > self.context // 2)
+
+    def shrink(self, overflow: Overflow) -> Iterator[str]:
+        """The server refused the request as too long: build a shorter one, and learn from it for later turns."""
+        assembly, self._overflowed = self._assembly, True
+        assert assembly
+        if overflow.context:
+            self.context = self.store.server.refused_beyond[self.model] = overflow.context
+        assembly.shrink(overflow, self.summarizer())
+        return self._guarded(self._assemble(assembly))
 
     @property
     def prefix(self) -> str:
         """What the model's reply starts with."""
         lines = [line for line in (self._receipt, *self._notices) if line and self._plain]
         return "".join(f"{NOTICE} {squeeze(line)}\n\n" for line in lines)
+
+    @property
+    def too_long(self) -> str:
+        """Set if no compaction could make the request fit."""
+        return self._assembly.too_long if self._assembly else ""
 
     def without_model(self) -> bool:
         """The model has failed. If a fact was saved, its receipt is the whole reply."""
@@ -146,34 +160,40 @@ class Turn:
         return bool(self._receipt)
 
     def finish(self, reply: Json) -> str:
-        """Archive the exchange, and give what the reply ends with."""
-        if not self._working or not self._prompt:
+        """Archive the exchange, once, and give what the reply ends with."""
+        if self._finished or not (self._assembly and self._assembly.prompt):
             return ""
-        self._working = False
         store, conversation = self.store, self.conversation
-        final = self._plain and not reply.get("tool_calls")
-        ending = ""
+        exchange = self._finished = conversation.newest.answered(reply)
+        text = exchange.reply
+        is_prose = self._plain and not reply.get("tool_calls") and not (text[:1] in "{[" and text[-1:] in "]}")
+        ending = f"\n\n***message {exchange.number}***" if is_prose and self.settings.number_replies else ""
         try:
-            conversation.record(conversation.newest.answered(reply), given(self._plan), archive=not self._command)
+            conversation.record(exchange, given(self._plan), archive=not self._command)
             store.ledger.set_memo(conversation.id, "plan", self._plan)
-            store.ledger.set_memo(conversation.id, f"report {conversation.row.turn}", self._prompt.report())
+            store.ledger.set_memo(
+                conversation.id, f"report {conversation.row.turn}", self._assembly.prompt.report(self.context)
+            )
         except Exception as error:
             store.home.report(notice := f"This exchange could not be saved: {explain(error)}")
-            if final:
-                ending = f"\n\n{NOTICE} {squeeze(notice)}"
-            else:
-                with contextlib.suppress(Exception):
-                    store.ledger.add_notice(conversation.id, notice)
+            if is_prose:
+                return f"{ending}\n\n{NOTICE} {squeeze(notice)}"
+            with contextlib.suppress(Exception):
+                store.ledger.add_notice(conversation.id, notice)
         return ending
 
     def close(self) -> None:
         """After the client has its reply: work that the next turn would otherwise wait for."""
         if "conversation" not in vars(self):
             return
-        self.store.ledger.under_way.discard(self.conversation.id)
-        if self.conversation.row.recorded and self._prompt:
-            with self.store.home.tolerating("Learning"):
-                recalled = [excerpt.item for excerpt in self._plan.riders[self.conversation.row.slot].excerpts]
-                self.store.learning.after_turn(self.place, self.conversation.newest.ask, recalled)
-        with self.store.home.tolerating("Indexing"):
+        conversation, tolerating = self.conversation, self.store.home.tolerating
+        self.store.ledger.under_way.discard(conversation.id)
+        if conversation.row.recorded:
+            with tolerating("Learning"):
+                recalled = [excerpt.item for excerpt in self._plan.riders[conversation.row.slot].excerpts]
+                self.store.learning.after_turn(self.place, conversation.newest.ask, recalled)
+        if self._assembly and self._finished and not conversation.row.open:
+            with tolerating("Preparing a summary"):
+                self._assembly.prepare_next(self._finished, self.summarizer())
+        with tolerating("Indexing"):
             self.store.library.run(warm_up)

@@ -1,0 +1,135 @@
+"""`/compact` and `/resume`."""
+
+import contextlib
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from backstory.base.errors import BackstoryError, Cancelled, ModelError
+from backstory.base.history import USER
+from backstory.base.model import Stop
+from backstory.base.text import BYTES_PER_TOKEN, clip
+from backstory.kinds.chats import Message, now
+from backstory.kinds.kind import Place
+from backstory.work.compaction import exports
+from backstory.work.compaction.summary import HAND_OFF, Summarizer, as_text
+from backstory.work.store import Store
+from backstory.work.turn.choices import Compaction, load_choices, save_choices
+
+KEPT_TURNS = 2
+
+
+@dataclass(frozen=True)
+class Part:
+    """One turn of the chat to compact."""
+
+    key: str
+    messages: Sequence[Message]
+    """Empty for a command."""
+
+
+@dataclass
+class Compacted:
+    transcript: Path
+    seed: Path | None = None
+    summary: str = ""
+    warning: str = ""
+    error: str = ""
+    """Why there is no summary."""
+
+    def __str__(self) -> str:
+        head = f"No summary was made, and the chat is unchanged. {self.error}" if self.error else "Compacted."
+        files = f"- Transcript: `{self.transcript}`" + (f"\n- Summary: `{self.seed}`" if self.seed else "")
+        return "\n\n".join(filter(None, [f"{head} {self.warning}".strip(), files, self.summary]))
+
+
+def instruction(store: Store, chat: str, default: str, note: str = "") -> str:
+    focus = f" Pay most attention to this: {note}" if note else ""
+    return (load_choices(store.home, chat).summary_prompt or default or HAND_OFF) + focus
+
+
+def compact(
+    store: Store,
+    place: Place,
+    system: str,
+    parts: Sequence[Part],
+    note: str,
+    summarizer: Summarizer,
+    earlier: Compaction,
+    actor: str,
+) -> Generator[str, None, Compacted]:
+    """Yields progress. `earlier` is the summary that the first parts already have."""
+    chat, settings = place.chat or "", summarizer.settings
+    if not (messages := [message for part in parts for message in part.messages]):
+        raise BackstoryError("There is nothing to compact yet.")
+    transcript, warning = exports.write_transcript(store.home, system, messages, note)
+    store.ledger.set_memo(chat, f"export {transcript.name}", str(transcript))
+    result, keys = Compacted(transcript, warning=warning), [part.key for part in parts]
+    if settings.summarize:
+        texts = [as_text(part.messages) for part in parts[earlier.summarized(keys) :] if part.messages]
+        try:
+            asked = instruction(store, chat, settings.summary_prompt, note)
+            result.summary = yield from summarizer.summarize(texts, asked, earlier.summary)
+        except Cancelled:
+            raise
+        except ModelError as error:
+            result.error = str(error)
+            return result
+        result.seed = exports.write_seed(store.home, transcript, result.summary)
+        store.ledger.set_memo("", f"space of {result.seed.name}", place.space)
+    spoken = [position for position, part in enumerate(parts) if part.messages]
+    kept = min(KEPT_TURNS, settings.keep_last_turns, len(spoken) // 2)
+    compaction = Compaction(
+        result.summary or earlier.summary, tuple(keys), len(keys) - spoken[-kept] if kept else 0, made=now()
+    )
+    with store.home.change(actor, "Compact the chat") as change:
+        save_choices(store.home, chat, replace(load_choices(store.home, chat), compaction=compaction), change)
+    return result
+
+
+def compact_archived(store: Store, chat: str, note: str, progress: Callable[[str], object]) -> Compacted:
+    place, parts, model = Place(chat, store.chats.load(chat).header.space), _archived_parts(store, chat), ""
+    with contextlib.suppress(ModelError):  # The transcript is written all the same.
+        model = store.server.current_model(may_load=True)
+    summarizer = Summarizer(store.server, model, store.server.context(model), store.settings, Stop())
+    earlier = load_choices(store.home, chat).compaction
+    if not earlier or (earlier.keys and not earlier.covered([part.key for part in parts])):
+        earlier = Compaction()
+    steps = compact(store, place, "", parts, note, summarizer, earlier, USER)
+    while True:
+        try:
+            progress(next(steps))
+        except StopIteration as end:
+            compacted: Compacted = end.value
+            return compacted
+
+
+def _archived_parts(store: Store, chat: str) -> list[Part]:
+    """Under the keys by which the proxy knows them, so that the chat is compacted in place if it goes on."""
+    turns: dict[str, list[Message]] = {}
+    for message in store.chats.load(chat).messages:
+        turns.setdefault(message.turn, []).append(message)
+    rows = [row for row in store.ledger.rows(chat) if not row.left]
+    if turns.keys() <= {row.turn for row in rows}:
+        return [Part(row.key, turns.get(row.turn, [])) for row in rows]
+    return [Part(turn, messages) for turn, messages in turns.items()]
+
+
+def resume(store: Store, place: Place, name: str, context: int) -> tuple[Path, str]:
+    """The chat also joins the summary's space, where the turns that it stands for can be recalled."""
+    chat = place.chat or ""
+    spaces = {
+        path: store.ledger.memo("", f"space of {path.name}", str) or "" for path in exports.seeds(store.home, name)
+    }
+    path = next((path for path, space in spaces.items() if space == place.space or not place.space), next(iter(spaces)))
+    if not (summary := clip(exports.read_seed(path), context // 4 * BYTES_PER_TOKEN)):
+        raise BackstoryError(f"{path} is empty.")
+    with store.home.change(place.actor, f"Resume from {path.name}") as change:
+        choices = replace(load_choices(store.home, chat), compaction=Compaction(summary, made=now()))
+        if spaces[path] and not place.space:
+            choices = replace(choices, space=spaces[path])
+            store.chats.revise(chat, change, space=spaces[path])
+        save_choices(store.home, chat, choices, change)
+    return path, summary

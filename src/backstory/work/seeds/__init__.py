@@ -1,0 +1,1 @@
+"""Saving replies as seeds, and putting them into later chats."""

@@ -1,0 +1,154 @@
+"""Shares a context out between the chat, memory and the reply."""
+
+import contextlib
+from collections.abc import Iterator
+
+from backstory.base.errors import BackstoryError
+from backstory.base.files import digest
+from backstory.work.compaction.measure import weigh, weigh_text, weigh_tools
+from backstory.work.compaction.overflow import Overflow
+from backstory.work.compaction.summary import Summarizer
+from backstory.work.compaction.window import Window
+from backstory.work.store import Store
+from backstory.work.turn.conversation import Conversation
+from backstory.work.turn.plan import Addition, Block, Plan
+from backstory.work.turn.prompt import EXCERPT_FRAME, Prompt, spoken
+from backstory.work.turn.standing import Standing
+from backstory.work.turn.transcript import Exchange, Json, Transcript
+
+DENSITY = 1.15
+"""What a token of our budgets, which are four bytes each, usually weighs."""
+
+
+class Assembly:
+    def __init__(
+        self, store: Store, conversation: Conversation, transcript: Transcript, request: Json, plan: Plan
+    ) -> None:
+        self._store, self._conversation, self._transcript, self._request = store, conversation, transcript, request
+        self._plan = plan
+        *history, self._newest = spoken(store, conversation)
+        self._window = Window(store, conversation, history)
+        self._asked = [exchange.ask for exchange in [self._newest, *history[:-4:-1]]]
+        self._fixed = weigh(transcript.lead) + weigh_tools(request)
+        self._budget: int | None = None
+        self.messages: list[Json] = []
+        self.notices: list[str] = []
+        self.too_long = ""
+        self.prompt: Prompt | None = None
+
+    @property
+    def weight(self) -> int:
+        return weigh(self.messages) + weigh_tools(self._request)
+
+    def _limit(self, summarizer: Summarizer) -> int:
+        """What the prompt may weigh, so that the reply has room."""
+        context, asked = (
+            summarizer.context,
+            self._request.get("max_completion_tokens") or self._request.get("max_tokens"),
+        )
+        reply = min(asked, context // 3) if isinstance(asked, int) and asked > 0 else min(context // 6, 4096)
+        limit = context - max(reply, context // 16)
+        return min(limit, self._store.ledger.memo(self._conversation.id, _learned_limit(summarizer), int) or limit)
+
+    def shrink(self, overflow: Overflow, summarizer: Summarizer) -> None:
+        """Lower the limit after a refusal: by what the server counted, or else by enough to be safe."""
+        share = 0.8 * overflow.context / overflow.prompt if 0 < overflow.context < overflow.prompt else 0.65
+        # A message that is too long by itself says nothing about the limit.
+        if not self.too_long:
+            self._store.ledger.set_memo(self._conversation.id, _learned_limit(summarizer), int(self.weight * share))
+
+    def build(self, summarizer: Summarizer, seeds: tuple[str, ...], certain: bool | None) -> Iterator[str]:
+        """Yields progress. `certain`: the context is known; False: assumed; None: the model is yet to be loaded."""
+        settings, context, conversation, window = (
+            summarizer.settings,
+            summarizer.context,
+            self._conversation,
+            self._window,
+        )
+        standing, choices, sent = (
+            Standing(self._store, settings, conversation.place),
+            conversation.choices,
+            set(self._plan.blocks),
+        )
+        yield from standing.load_seeds(
+            (*choices.seeds, *seeds), summarizer, choices.summary_prompt or settings.summary_prompt
+        )
+        blocks = standing.chosen(context, context, self._asked, sent)
+        limit, room = self._limit(summarizer), context
+        # An agent whose instructions alone fill the context that we assumed surely has a larger one.
+        managed = settings.auto_compact and (certain or (certain is False and self._fixed < context // 2))
+        if managed:
+            self._newest = _trimmed(self._newest, limit - self._fixed)
+            excerpts = (
+                settings.recall_tokens + EXCERPT_FRAME if settings.auto_inject and settings.inject_excerpts else 0
+            )
+            wanted = min(weigh_text(Addition(blocks).text) + excerpts * DENSITY, standing.cap(context) * DENSITY)
+            self._budget = int(limit - self._fixed - wanted)
+            yield from window.fit(max(0, self._budget - weigh(self._newest.messages)), summarizer)
+        free = limit - self._fixed - weigh(self._newest.messages) - window.weight
+        if managed or (certain and free > 0):
+            room = max(0, free)
+        if managed and (essential := self._fixed + weigh(self._newest.messages)) > context:
+            self.too_long = _too_long(essential, context)
+        self.notices = [self.too_long] if self.too_long else []
+
+        exchanges = [*window.shown, self._newest]
+        self.prompt = Prompt(
+            self._store, settings, conversation, self._transcript.lead, exchanges, window.summary, self._plan
+        )
+        self.prompt.withheld = self._withheld(standing.seeds)
+        bounded = room < context
+        while True:
+            if Addition(blocks).tokens > room:
+                blocks = standing.chosen(context, room, self._asked, sent)
+            self.messages = self.prompt.build(blocks, min(room, standing.cap(context)))
+            if not bounded or not room or (excess := self.weight - limit) <= 0:
+                break
+            room = max(0, min(room, self._plan.tokens) - excess - 8)
+        self._tell_of_seeds(standing, blocks)
+
+    def prepare_next(self, finished: Exchange, summarizer: Summarizer) -> None:
+        if self._budget is not None:
+            self._window.prepare(finished, self._budget, summarizer)
+
+    def _withheld(self, seeds: list[Block]) -> set[str]:
+        """A seed that is or was injected is not also recalled from the chat that it was saved in."""
+        plan = self._plan
+        plan.seeds = sorted({*plan.seeds, *(block.source for block in seeds)})
+        withheld = {f"seed:{name}" for name in plan.seeds}
+        for name in plan.seeds:
+            with contextlib.suppress(BackstoryError, OSError):
+                withheld.update(mark for seed in self._store.seeds.load(name) for mark in seed.marks)
+        return withheld
+
+    def _tell_of_seeds(self, standing: Standing, blocks: list[Block]) -> None:
+        """Once for each state of things."""
+        troubles, given = standing.troubles, [block for block in blocks if block.section == "seed"]
+        cut = given != standing.seeds
+        if (told := digest(*troubles, str(cut and len(standing.seeds)))) != self._plan.told:
+            self._plan.told = told
+            count = f"{len(given)} of {len(standing.seeds)} exchanges"
+            self.notices += troubles + cut * [
+                f"The injected memories were cut to fit: the most relevant {count} are given."
+            ]
+
+
+def _learned_limit(summarizer: Summarizer) -> str:
+    return f"limit for {summarizer.model} at {summarizer.context}"
+
+
+def _too_long(tokens: int, context: int) -> str:
+    return (
+        f"The system prompt and your message alone take about {tokens:,} tokens, which is more than the model's "
+        f"context of {context:,}. Shorten the message, or load the model with a larger context."
+    )
+
+
+def _trimmed(exchange: Exchange, room: int) -> Exchange:
+    """A long tool loop loses its oldest steps, each call together with its results."""
+    messages = exchange.messages
+    steps = [position for position, message in enumerate(messages) if message["role"] == "assistant"]
+    for step in steps[1:]:
+        if weigh(messages) > room:
+            messages = exchange.messages[: steps[0]] + exchange.messages[step:]
+    return exchange if messages is exchange.messages else Exchange(exchange.ask, messages, exchange.number)

@@ -1,0 +1,45 @@
+"""Commands for compaction."""
+
+from collections.abc import Generator
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from backstory.work.compaction import manual
+from backstory.work.compaction.window import Window
+from backstory.work.turn.choices import save_choices
+from backstory.work.turn.prompt import spoken
+
+if TYPE_CHECKING:
+    from backstory.work.turn.turn import Turn
+
+
+def compact(turn: "Turn", note: str) -> Generator[str, None, str]:
+    conversation = turn.conversation
+    said = set(spoken(turn.store, conversation))
+    parts = [
+        manual.Part(exchange.key, exchange.for_archive() if exchange in said else [])
+        for exchange in conversation.history
+    ]
+    earlier = Window(turn.store, conversation, []).compaction
+    compacted = yield from manual.compact(
+        turn.store, turn.place, turn.transcript.system, parts, note, turn.summarizer(), earlier, turn.place.actor
+    )
+    after = "`/memories undo` sends the whole chat again; `/resume` starts a new chat from the summary."
+    return str(compacted) if compacted.error else f"{compacted}\n\n{after}"
+
+
+def resume(turn: "Turn", name: str) -> str:
+    path, summary = manual.resume(turn.store, turn.place, name, turn.context)
+    return f"Resumed from `{path.name}`. The model now has this summary:\n\n{summary}"
+
+
+def summary_prompt(turn: "Turn", text: str) -> str:
+    conversation = turn.conversation
+    if text:
+        with turn.store.home.change(turn.place.actor, "Set the chat's summary prompt") as change:
+            choices = replace(conversation.choices, summary_prompt="" if text.lower() in ("clear", "default") else text)
+            save_choices(turn.store.home, conversation.id, choices, change)
+    return (
+        f"This chat's summary prompt: {manual.instruction(turn.store, conversation.id, turn.settings.summary_prompt)}"
+    )
