@@ -1,0 +1,1 @@
+"""Connects other programs to Backstory."""
