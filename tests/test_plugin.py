@@ -191,6 +191,10 @@ def test_the_chat_is_named_from_its_file_and_is_one_chat_with_it(host, memory, a
     chat.say("And in pots?")
     assert memory.chats.load(chat.id).title == "Kräuter 🌿"
     assert file.read_bytes() == before
+    chat.settings = {"number_replies": "On"}
+    for said in ("remember global: User city: Lyon", "/memories list", "And indoors?"):
+        chat.say(said)
+    write(file, conversation("Kräuter 🌿", *(message["content"][0]["text"] for message in chat.history)))
     assert memory.import_chats(app / "conversations").messages == 0
 
 

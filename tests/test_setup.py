@@ -175,7 +175,7 @@ def test_the_agents_configurations_parse_and_name_this_installation(cli, user, h
     codex, dsh, claude = (
         cli("--profile", "Zoë B", "setup", host).split("\n\n# ") for host in ("codex", "dsh", "claude-code")
     )
-    assert tomllib.loads(codex[0]) == {"mcp_servers": {"backstory": server}}
+    assert tomllib.loads(codex[0])["mcp_servers"] == {"backstory": server}
     provider = yaml.safe_load(f"#{dsh[1]}")["llm-pi-ai"]["providers"]["backstory"]
     assert provider["baseURL"] == "http://127.0.0.1:1235/profile/Zo%C3%AB%20B/v1"
     assert yaml.safe_load(f"#{dsh[2]}")[1]["insert"][0]["config"].items() >= server.items()

@@ -77,8 +77,9 @@ def dsh(launch: Launch, home: Home) -> str:
 def codex(launch: Launch, home: Home) -> str:
     folder = _folder("CODEX_HOME", ".codex")
     return f"""\
-# Add to {folder / "config.toml"}
-{tomlkit.dumps({"mcp_servers": {"backstory": launch.for_mcp}})}
+# Add to {folder / "config.toml"}, the first setting above any [table].
+# Without that one, Codex may begin its first turn before the tools are there.
+{tomlkit.dumps({"mcp_optional_startup_grace_ms": 10_000, "mcp_servers": {"backstory": launch.for_mcp}})}
 {_following(home, folder / "sessions")}"""
 
 

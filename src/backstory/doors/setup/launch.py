@@ -33,5 +33,5 @@ class Launch:
 
     @property
     def for_mcp(self) -> dict[str, Any]:
-        command, *arguments = *PYTHON, "backstory", *(("--profile", self.profile) if self.profile else ()), "mcp"
+        command, *arguments = *PYTHON, "backstory", *(["--profile", self.profile] if self.profile else []), "mcp"
         return {"command": command, "args": arguments, "env": {"BACKSTORY_HOME": str(self.home)}}
