@@ -1,0 +1,157 @@
+"""`export`: the chats as JSON Lines, or the whole store as a zip archive or a folder."""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from backstory.base.errors import BackstoryError, explain
+from backstory.base.files import read_bytes, rename, walk
+from backstory.base.home import Home
+from backstory.base.secrets import redact
+from backstory.base.settings import PERSONAL
+from backstory.base.settings import _read as settings_in
+from backstory.kinds.chats import Chat, parse
+from backstory.work.importers import plain
+from backstory.work.importers.report import counted
+from backstory.work.store import Store
+
+FORMAT = 1
+MANIFEST = "backstory.json"
+FORGOTTEN = "state/forgotten.jsonl"
+STATE_FOLDERS = ("state/chats", "state/seeds")
+"""What was chosen for each chat, and what a model wrote about saved files."""
+_STAYS_HERE = {"token", "upstream_key", "host", "allowed_hosts", "allowed_origins", *PERSONAL}
+"""Secrets, the access that they guard, and this computer's folders."""
+_OTHER_FORMATS = (".json", ".tar", ".gz", ".tgz", ".7z", ".csv", ".md", ".txt")
+
+
+class Exported(msgspec.Struct):
+    path: str
+    chats: int = 0
+    files: int = 0
+    """Besides the chats."""
+    profiles: int = 0
+    skipped: list[str] = []
+
+    def summary(self) -> str:
+        counts = {"chat": self.chats, "other file": self.files, "other profile": self.profiles}
+        parts = (counted(number, noun) for noun, number in counts.items() if number or noun == "chat")
+        return f"Exported {', '.join(parts)} to {self.path}."
+
+
+def export_path(store: Store, path: Path) -> Exported:
+    """The name decides the form. Nothing is at `path` until all of it is."""
+    result, suffix = Exported(str(path)), "" if path.is_dir() else path.suffix.lower()
+    path = path.resolve()
+    if path.is_relative_to(store.home.root):
+        raise BackstoryError(f"{path} is inside the store. Export to a place outside it.")
+    if suffix in _OTHER_FORMATS or (path.is_file() and suffix not in (".jsonl", ".zip")):
+        raise BackstoryError(f"Export to a .jsonl file (the chats), or a .zip file or a folder (all), not {path.name}.")
+    if path.is_dir() and any(path.iterdir()):
+        raise BackstoryError(f"The folder {path} is not empty. Export to a new one, or to a .zip file.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".", dir=path if path.is_dir() else path.parent) as drafts:
+        draft = Path(drafts) / "export"
+        {".jsonl": _write_lines, ".zip": _write_archive}.get(suffix, _write_folder)(store, draft, result)
+        draft.chmod(0o700 if draft.is_dir() else 0o600)
+        for old, new in [(part, path / part.name) for part in draft.iterdir()] if path.is_dir() else [(draft, path)]:
+            rename(old, new)
+    return result
+
+
+def _write_lines(store: Store, path: Path, result: Exported) -> None:
+    with path.open("wb") as file:
+        for chat in chats(store, result.skipped.append):
+            file.write(plain.line(chat))
+            result.chats += 1
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _write_archive(store: Store, path: Path, result: Exported) -> None:
+    import zipfile
+
+    with path.open("wb") as file:
+        with zipfile.ZipFile(file, "w") as archive:
+            for name, data, changed in _contents(store, result):
+                member = zipfile.ZipInfo(name, max(time.localtime(changed)[:6], (1980, 1, 1, 0, 0, 0)))
+                member.external_attr = 0o600 << 16
+                archive.writestr(member, data, zipfile.ZIP_DEFLATED)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _write_folder(store: Store, folder: Path, result: Exported) -> None:
+    for name, data, changed in _contents(store, result):
+        (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+        os.utime(path, (changed, changed))
+
+
+def chats(store: Store, problem: Callable[[str], object]) -> Iterator[Chat]:
+    for path in sorted(store.chats.folder.glob("*.jsonl")):
+        try:
+            if data := read_bytes(path):
+                yield parse(data, path)
+        except BackstoryError as error:
+            problem(str(error))
+
+
+def _contents(store: Store, result: Exported) -> Iterator[tuple[str, bytes, float]]:
+    """Each file's name, content and time."""
+    import tomlkit
+
+    yield MANIFEST, msgspec.json.encode({"format": "backstory", "version": FORMAT}), time.time()
+    if settings := portable_settings(store.home.config):
+        yield "config.toml", tomlkit.dumps(settings).encode(), time.time()
+    for name, path in list(_files(store)):
+        try:
+            content = os.fsencode(name).decode(errors="replace"), path.read_bytes(), path.stat().st_mtime
+        except OSError as error:
+            result.skipped += [explain(error)] if path.exists() else []
+            continue
+        result.chats, result.files = result.chats + name.startswith("chats/"), result.files + (name[:6] != "chats/")
+        yield content
+    for folder in profiles(store.home.root):
+        result.profiles += 1
+        with Store(Home(folder, {}, store.home), store) as profile:
+            for name, data, changed in _contents(profile, result):
+                yield f"profiles/{folder.name}/{name}", data, changed
+
+
+def profiles(home: Path) -> list[Path]:
+    return sorted(path for path in home.glob("profiles/*") if path.is_dir())
+
+
+def _files(store: Store) -> Iterator[tuple[str, Path]]:
+    """Under the names that they have in a home folder with no settings. Read-only folders of notes are not ours."""
+    home, settings, shelves = store.home, store.settings, store.notes.shelves
+    off = {path.stem for path in store.chats.off_path("").parent.glob("*.jsonl")}
+    # Folders that the user named may hold anything else besides.
+    parts: list[tuple[str, Path, Callable[[Path], object]]] = [
+        ("chats", store.chats.folder, store.chats.owns),
+        ("memories", store.facts.folder, lambda path: path.suffix.lower() in (".md", ".json")),
+        *(
+            ("notes", folder, lambda path: (file := shelves.at(path)) and file.writable)
+            for folder in [*shelves.prefixes][:1]
+        ),
+        ("compactions", home.folder(settings.compact_dir), lambda path: path.match("compact-*.md")),
+        ("learned", home.root / "learned", bool),
+        *((name, home.root / name, lambda path: path.stem not in off) for name in STATE_FOLDERS),
+    ]
+    for name, folder, wanted in parts:
+        for path in sorted(map(Path, walk(folder))):
+            if wanted(path) and path.is_file():
+                yield f"{name}/{path.relative_to(folder).as_posix()}", path
+    yield FORGOTTEN, store.forgotten.path
+
+
+def portable_settings(file: Path) -> dict[str, Any]:
+    """A URL may hold a password too."""
+    settings = settings_in(file).items()
+    return {name: value for name, value in settings if name not in _STAYS_HERE and redact(str(value)) == str(value)}
