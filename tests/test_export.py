@@ -1,4 +1,5 @@
 import json
+import re
 import zipfile
 
 import pytest
@@ -7,6 +8,8 @@ from hypothesis import strategies as st
 from imported import lines, plain, said, write
 
 from backstory import Memory
+from backstory.base.entry import mark
+from backstory.kinds import findings
 from backstory.kinds.kind import Place
 
 HERBS = ["Which herbs like shade?", "Mint and chervil."]
@@ -33,6 +36,12 @@ def full(memory, archive, tmp_path):
     archive("herbs", *HERBS)
     archive("gone", "My diagnosis is gout.")
     archive("off", "The t0ps3cret plan.")
+    archive("bees", "I keep bees.")
+    for chat, quote in (("bees", "I keep bees."), ("off", "The t0ps3cret plan.")):
+        dates = {"date": findings.now(), "learned": findings.now()}
+        memory.learned.add(
+            [findings.Finding(text=quote, kind="fact", quote=quote, chat=chat, said=mark(quote), **dates)]
+        )
     memory.forget("chat:gone")
     with memory.home.change(None) as change:
         memory.chats.set_off("off", True, change)
@@ -51,7 +60,8 @@ def full(memory, archive, tmp_path):
 
 
 def files(folder):
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    paths = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): re.sub(rb"Revision \d+", b"", path.read_bytes()) for path in paths}
 
 
 @pytest.mark.parametrize("name", ["backup.zip", "backup"])
@@ -61,6 +71,7 @@ def test_a_whole_store_comes_back_as_it_was(full, other, tmp_path, name):
     full.export(tmp_path / "before")
     other.export(tmp_path / "after")
     assert files(tmp_path / "after") == files(tmp_path / "before")
+    assert [item.text for item in other.learned.items()] == ["I keep bees."]
     assert other.search("leek")[0].date == next(
         note.date[:10] for note in full.notes.all() if note.kind == "note" and note.writable
     )
@@ -73,12 +84,15 @@ def test_a_whole_store_comes_back_as_it_was(full, other, tmp_path, name):
 
 def test_an_export_holds_no_secret_setting_and_no_chat_off_the_record(full, cli, tmp_path):
     path = tmp_path / "backup.zip"
-    assert cli("export", path) == f"Exported 1 chat, 11 other files, 1 other profile to {path}.\n"
+    assert cli("export", path) == f"Exported 2 chats, 14 other files, 1 other profile to {path}.\n"
     with zipfile.ZipFile(path) as archive:
         assert [name for name in archive.namelist() if b"t0ps3cret" in archive.read(name)] == []
         assert {"notes/pruning/cut.py", "memories/garden/herbs.json", "chats/herbs.jsonl"} < set(archive.namelist())
     full.export(tmp_path / "chats.jsonl")
-    assert [json.loads(line)["id"] for line in (tmp_path / "chats.jsonl").read_bytes().splitlines()] == ["herbs"]
+    assert [json.loads(line)["id"] for line in (tmp_path / "chats.jsonl").read_bytes().splitlines()] == [
+        "bees",
+        "herbs",
+    ]
 
 
 def test_importing_into_a_store_that_is_in_use_loses_nothing_of_either(full, other, tmp_path):
@@ -97,7 +111,7 @@ def test_importing_into_a_store_that_is_in_use_loses_nothing_of_either(full, oth
         ("User city: Porto", False),
     ]
     assert [seed.output for seed in other.seeds.load("garden/herbs.json")] == ["Sorrel.", HERBS[1]]
-    assert len(other.search("soup", ["note"])) == 2
+    assert {path.read_bytes() for path in other.home.root.glob("notes/soup*")} == {b"Leek soup.", b"Onion soup."}
     assert other.settings.recall_tokens == 200
     assert "chat:gone" not in other.forgotten
     other.undo()

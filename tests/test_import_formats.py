@@ -57,6 +57,7 @@ def test_an_lm_studio_chat_keeps_the_selected_versions_without_reasoning_or_inje
         block(text("Perhaps cats."), style={"type": "thinking"}),
         block({"type": "toolCallRequest", "name": "look_up", "parameters": {"q": "shade"}}),
         block({"type": "toolCallResult", "content": "two hits"}, roleOverride="tool"),
+        block(text("A notice about cats."), shouldIncludeInContext=False),
         block(text("<|channel|>", isStructural=True), text(HERBS[1] + "\n***message 1***")),
     )
     messages = [{"versions": [question]}, {"versions": [answered(block(text("Cats."))), reply], "currentlySelected": 1}]
@@ -366,6 +367,14 @@ def test_the_memory_plugins_folder_is_merged_and_ours_stays_in_force(memory, tmp
     assert [hit.id for hit in memory.search("potager")] == ["seed:garden/herbs.json"]
     memory.forget(memory.facts.matching("metric")[0].id)
     assert memory.import_chats(folder).others == {}
+
+
+def test_a_dsh_memory_folder_is_taken_whole_and_only_once(memory, tmp_path):
+    files = {"memory_summary.md": "v1\n\n## User preferences\n- Prefers tabs\n", "MEMORY.md": "# Task Group: shop\n"}
+    path = zipped(tmp_path / "dsh.zip", {f"memories/{name}": content for name, content in files.items()})
+    assert memory.import_chats(path).others == {"learned file": 2}
+    assert memory.import_chats(path).others == {}
+    assert [item.text for item in memory.learned.items()] == ["Prefers tabs"]
 
 
 def test_playbooks_folder_is_copied_and_a_clash_keeps_both(memory, home, tmp_path):

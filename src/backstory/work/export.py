@@ -10,12 +10,16 @@ from typing import Any
 import msgspec
 
 from backstory.base.errors import BackstoryError, explain
-from backstory.base.files import read_bytes, rename, walk
+from backstory.base.files import digest, read_bytes, rename, walk
 from backstory.base.home import Home
 from backstory.base.secrets import redact
 from backstory.base.settings import PERSONAL
 from backstory.base.settings import _read as settings_in
+from backstory.kinds import findings
 from backstory.kinds.chats import Chat, parse
+from backstory.kinds.findings import Finding, Record, Verdict
+from backstory.kinds.learned_folder import Written
+from backstory.kinds.learned_pages import MEMORY, SUMMARY
 from backstory.work.importers import plain
 from backstory.work.importers.report import counted
 from backstory.work.store import Store
@@ -23,8 +27,7 @@ from backstory.work.store import Store
 FORMAT = 1
 MANIFEST = "backstory.json"
 FORGOTTEN = "state/forgotten.jsonl"
-STATE_FOLDERS = ("state/chats", "state/seeds")
-"""What was chosen for each chat, and what a model wrote about saved files."""
+CHOICES, DESCRIPTIONS = "state/chats", "state/seeds"
 _STAYS_HERE = {"token", "upstream_key", "host", "allowed_hosts", "allowed_origins", *PERSONAL}
 """Secrets, the access that they guard, and this computer's folders."""
 _OTHER_FORMATS = (".json", ".tar", ".gz", ".tgz", ".7z", ".csv", ".md", ".txt")
@@ -109,6 +112,13 @@ def _contents(store: Store, result: Exported) -> Iterator[tuple[str, bytes, floa
     yield MANIFEST, msgspec.json.encode({"format": "backstory", "version": FORMAT}), time.time()
     if settings := portable_settings(store.home.config):
         yield "config.toml", tomlkit.dumps(settings).encode(), time.time()
+    learned = store.learned.folder
+    items = learned.current().items  # This takes in the user's edits.
+    for log in learned.logs:
+        records = vouched_for(store, findings.read(log))
+        if records := [record for record in records if not isinstance(record, Verdict) or record.id in items]:
+            result.files += 1
+            yield log.relative_to(store.home.root).as_posix(), findings.encode(records), time.time()
     for name, path in list(_files(store)):
         try:
             content = os.fsencode(name).decode(errors="replace"), path.read_bytes(), path.stat().st_mtime
@@ -131,7 +141,7 @@ def profiles(home: Path) -> list[Path]:
 def _files(store: Store) -> Iterator[tuple[str, Path]]:
     """Under the names that they have in a home folder with no settings. Read-only folders of notes are not ours."""
     home, settings, shelves = store.home, store.settings, store.notes.shelves
-    off = {path.stem for path in store.chats.off_path("").parent.glob("*.jsonl")}
+    archived = {path.stem for path in store.chats.folder.glob("*.jsonl")}
     # Folders that the user named may hold anything else besides.
     parts: list[tuple[str, Path, Callable[[Path], object]]] = [
         ("chats", store.chats.folder, store.chats.owns),
@@ -141,14 +151,35 @@ def _files(store: Store) -> Iterator[tuple[str, Path]]:
             for folder in [*shelves.prefixes][:1]
         ),
         ("compactions", home.folder(settings.compact_dir), lambda path: path.match("compact-*.md")),
-        ("learned", home.root / "learned", bool),
-        *((name, home.root / name, lambda path: path.stem not in off) for name in STATE_FOLDERS),
+        (CHOICES, home.root / CHOICES, lambda path: path.stem in archived),
+        (DESCRIPTIONS, home.root / DESCRIPTIONS, bool),
     ]
     for name, folder, wanted in parts:
         for path in sorted(map(Path, walk(folder))):
             if wanted(path) and path.is_file():
                 yield f"{name}/{path.relative_to(folder).as_posix()}", path
+    learned = store.learned.folder.path
+    for path in (learned / MEMORY, learned / SUMMARY, *learned_files(learned)):
+        yield path.relative_to(home.root).as_posix(), path
     yield FORGOTTEN, store.forgotten.path
+
+
+def vouched_for(store: Store, records: list[Record]) -> list[Record]:
+    """The log still quotes chats that are off the record or forgotten, in case they come back."""
+    return [r for r in records if not isinstance(r, Finding) or not r.chat or store.chats.path(r.chat).exists()]
+
+
+def learned_files(folder: Path) -> Iterator[Path]:
+    """Those that cannot be made again from the records: imported ones, and pages that the user changed."""
+    try:
+        made = msgspec.json.decode(read_bytes(folder / "records" / "written.json") or b"", type=Written).pages
+    except msgspec.DecodeError:
+        made = {}
+    for path in sorted(map(Path, walk(folder))):
+        name = path.relative_to(folder).as_posix()
+        is_page = "/" in name and not name.startswith("records/")
+        if name == "records/uses.json" or (is_page and digest(path.read_bytes()) != made.get(name)):
+            yield path
 
 
 def portable_settings(file: Path) -> dict[str, Any]:

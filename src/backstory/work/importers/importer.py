@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-import tempfile
+import shutil
 from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path, PurePosixPath
@@ -20,11 +20,11 @@ _READ = (*formats.JSON_SUFFIXES, *formats.TEXT_SUFFIXES, ".zip")
 _WHOLE = ("backstory.json", "write.lock", "skill.md")
 """In an archive, these mark a folder of which every file may be needed."""
 _PROGRAM_HOMES = {
-    "lmstudio": ("conversations", "memories"),
+    ".lmstudio": ("conversations", "memories"),
     "lm-studio": ("conversations", "memories"),
-    "codex": ("sessions", "archived_sessions", "memories"),
-    "dsh": ("sessions", "memories"),
-    "claude": ("projects",),
+    ".codex": ("sessions", "archived_sessions", "memories"),
+    ".dsh": ("sessions", "memories"),
+    ".claude": ("projects",),
 }
 """The rest of these folders is models, code and keys."""
 _NO_CHATS = {"__MACOSX", "node_modules", "tool-results"}
@@ -60,7 +60,7 @@ def listing(folder: Path) -> tuple[list[Path], list[Path]]:
     with os.scandir(folder) as scan:
         entries = sorted((entry for entry in scan if entry.name[0] != "."), key=lambda entry: entry.name)
     inner = [Path(entry) for entry in entries if entry.is_dir(follow_symlinks=False) and entry.name not in _NO_CHATS]
-    if wanted := [path for path in inner if path.name in _PROGRAM_HOMES.get(folder.name.lstrip(".").lower(), ())]:
+    if wanted := [path for path in inner if path.name in _PROGRAM_HOMES.get(folder.name.lower(), ())]:
         return [], wanted
     return [Path(entry) for entry in entries if entry.is_file()], inner
 
@@ -155,9 +155,8 @@ class _Search:
             raise BackstoryError(f"archives are nested more deeply than the limit of {reading.MAX_ARCHIVE_DEPTH}")
         # Each level may expand, so an inner archive is held to its share of the outermost one.
         packed = min(path.stat().st_size, self._packed or path.stat().st_size)
-        with tempfile.TemporaryDirectory(prefix="backstory-") as temporary:
-            folder = Path(temporary).resolve() / path.stem.lstrip(".")
-            folder.mkdir(exist_ok=True)
+        with _scratch(intake.store.home.root / "index" / f"unpacked-{self._depth}") as scratch:
+            (folder := scratch / (path.stem.strip(". ") or "archive")).mkdir()
             intake.names[folder] = intake.name(path)
             for name, cause in reading.unzip(path, folder, _needed, packed).items():
                 if cause:
@@ -165,6 +164,20 @@ class _Search:
                 else:
                     intake.report.ignored.append(intake.name(folder / name))
             _Search(intake, self._depth + 1, packed).take(folder)
+
+
+@contextlib.contextmanager
+def _scratch(folder: Path) -> Iterator[Path]:
+    """In the home, which is private and on a real disk. What a killed import left there is cleared first."""
+    from filelock import FileLock
+
+    with FileLock(folder.with_suffix(".lock")):
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _needed(names: list[str]) -> list[str]:

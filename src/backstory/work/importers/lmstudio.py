@@ -49,6 +49,8 @@ def _messages(version: Json) -> Iterator[Json]:
     for block in version.get("steps") or [version | {"type": "contentBlock"}]:
         if block.get("type") != "contentBlock" or (block.get("style") or {}).get("type") == "thinking":
             continue
+        if block.get("shouldIncludeInContext") is False:  # A plugin's notice.
+            continue
         time = (match := re.match(r"\d{13}\b", str(block.get("stepIdentifier")))) and match[0]
         parts = [part for part in block.get("content") or [] if not part.get("isStructural")]
         role = block.get("roleOverride") or version["role"]

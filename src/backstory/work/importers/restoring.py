@@ -12,6 +12,7 @@ from backstory.base.files import digest, read_text, walk
 from backstory.base.home import Change, Home
 from backstory.base.settings import _read as settings_in
 from backstory.base.settings import parse_settings
+from backstory.kinds import findings
 from backstory.kinds.chats import Chat, parse
 from backstory.kinds.forgotten import Tombstone
 from backstory.work import export
@@ -39,7 +40,7 @@ def restore(intake: Intake, folder: Path) -> None:
         with intake.reading(path):
             target = home.folder(store.settings.compact_dir) / path.name
             intake.report.count("compaction file", merging.copy(intake, path, target))
-    for path in (path for name in export.STATE_FOLDERS for path in _files(folder / name)):
+    for path in (path for name in (export.CHOICES, export.DESCRIPTIONS) for path in _files(folder / name)):
         with intake.reading(path):
             if not (target := home.root / path.relative_to(folder)).exists():
                 merging.copy(intake, path, target)
@@ -114,10 +115,21 @@ def _forgotten(intake: Intake, path: Path, facts: set[str]) -> None:
 
 
 def _learned(intake: Intake, folder: Path) -> None:
-    for path in _files(folder):
+    """The records are united, and the pages are then written anew from them."""
+    ours = intake.store.learned.folder
+    for path in export.learned_files(folder):
         with intake.reading(path):
-            if not (target := intake.store.home.root / "learned" / path.relative_to(folder)).exists():
-                merging.copy(intake, path, target)
+            if not (target := ours.path / path.relative_to(folder)).exists() or path.parent != folder / "records":
+                intake.report.count("learned file", merging.copy(intake, path, target))
+    theirs: dict[Path, list[findings.Record]] = {}
+    for log in ours.logs:
+        with intake.reading(path := folder / log.relative_to(ours.path), counts=path.exists()):
+            theirs[log] = export.vouched_for(intake.store, findings.read(path))
+    with intake.change() as change:
+        for log, records in theirs.items():
+            known = set(findings.read(log))
+            findings.extend(log, new := [record for record in records if record not in known], change)
+            intake.report.count("learned record", len(new))
 
 
 def _settings(intake: Intake, path: Path) -> None:
