@@ -222,7 +222,7 @@ def test_the_model_servers_errors_are_shown_in_the_chat(host, model):
 
 
 def test_backstory_is_started_whenever_it_is_not_running_and_its_token_is_found(launch, cli, home):
-    chat = Chat(launch(free_port(), "--profile", "ana", format="esm", config='token = "s3cret"'))
+    chat = Chat(launch(free_port(), "--profile", "ana", format="esm", config='token = "Łódź"'))
     assert chat.say("Hello") == "Reply 1."
     assert cli("stop") == "Stopped.\n"
     assert chat.say("Still there?") == "Reply 2."

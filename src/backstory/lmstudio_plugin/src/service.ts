@@ -19,10 +19,10 @@ function transmit(path: string, { body, headers, signal }: Call) {
     // The round trip through bytes mends a title that was cut in the middle of an emoji.
     sent[`x-backstory-${name}`] = encodeURIComponent(Buffer.from(value).toString());
   }
-  sent["x-backstory-token"] = service.token;
+  sent["x-backstory-token"] = Buffer.from(service.token).toString("latin1"); // Node sends a header a byte a character.
   const options = { method: body ? "POST" : "GET", headers: sent, signal, agent: false };
   return new Promise<IncomingMessage>((resolve, reject) => {
-    request(service.url + path, options, resolve).on("error", reject).end(JSON.stringify(body));
+    request(service.url + path, options, resolve).on("error", reject).end(Buffer.from(JSON.stringify(body) ?? ""));
   });
 }
 
