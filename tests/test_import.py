@@ -114,6 +114,7 @@ def test_each_skipped_file_and_line_is_named_with_its_cause(cli, tmp_path, monke
         ("a.json", "[" * 500_000, "nested more deeply"),
         ("a.jsonl", "{oops\n" * 5000, "not valid JSON"),
         ("a.json", '[{"mapping": 4}]', "odd value"),
+        ("a.json", '[{"chat": {"messages": [{"role": "Ana", "content": "Hi"}]}}]', "the role “Ana” is not user"),
     ],
     ids=lambda value: str(value)[:12],
 )

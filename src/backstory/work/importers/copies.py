@@ -12,6 +12,12 @@ from backstory.kinds.chats import TOOL_CHARACTERS
 
 T = TypeVar("T")
 Json = dict[str, Any]
+_ROLES = {name: name for name in ("user", "assistant", "tool", "system")} | {
+    "human": "user",
+    "function": "tool",
+    "developer": "system",
+}
+_REASONING = re.compile("reasoning|think|thought|summary", re.IGNORECASE)
 _CLIP = 3 * TOOL_CHARACTERS
 """More than the archive keeps, so that a secret at the cut is still whole when it is looked for."""
 
@@ -47,8 +53,14 @@ def when(value: object) -> str:
     return time.isoformat(timespec="seconds")
 
 
+def role_named(name: str) -> str:
+    if not (role := _ROLES.get(name.strip().lower())):
+        raise BackstoryError(f"the role “{name[:40]}” is not user, assistant, tool or system")
+    return role
+
+
 def said(role: str, text: str, time: object = None, files: Iterable[object] = ()) -> Json:
-    if role == "tool":
+    if (role := role_named(role)) == "tool":
         text = text[:_CLIP]
     attached = [{"type": "file", "file": {"filename": name}} for name in files]
     return {"role": role, "content": [{"text": text}, *attached] if attached else text, "created": when(time)}
@@ -65,7 +77,7 @@ def texts(content: Any) -> list[str]:
     return [
         part if isinstance(part, str) else part["text"]
         for part in parts
-        if isinstance(part, str) or (part.get("type") in ("text", "input_text", "output_text") and part.get("text"))
+        if isinstance(part, str) or (part.get("text") and not _REASONING.search(str(part.get("type"))))
     ]
 
 

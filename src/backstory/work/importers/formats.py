@@ -17,7 +17,7 @@ TEXT_SUFFIXES = (".md", ".txt")
 Found = Chat | Copy | None
 """None stands for a subagent's run."""
 _CLAUDE_CODE_KEYS = {"parentUuid", "sessionId", "leafUuid", "snapshot"}
-ODD_LAYOUT = (KeyError, TypeError, AttributeError, IndexError)
+ODD_LAYOUT = (KeyError, TypeError, AttributeError, IndexError, OverflowError, ValueError)
 
 
 class Unknown(BackstoryError):
@@ -39,7 +39,7 @@ def chats_in(path: Path, fault: Callable[[str], None]) -> Iterator[Found]:
             yield from _chats(path, _valid(all_records, fault), fault)
     except RecursionError as error:
         raise BackstoryError("nested more deeply than the limit of about 1,000 levels") from error
-    except (*ODD_LAYOUT, ValueError) as error:
+    except ODD_LAYOUT as error:
         raise BackstoryError(odd_layout(error)) from error
 
 

@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from backstory.base.files import digest
+from backstory.base.text import fold, squeeze
 from backstory.work.importers.copies import Copy, Json, called, said, texts, when
 
 SUFFIX = ".conversation.json"
@@ -23,7 +24,7 @@ def conversation(data: Json, path: Path) -> Copy:
     # Persisting Memories Explicit puts the outcome of its commands in the place of replies.
     has_statuses = any(re.search(r"persisting.memories.explicit", str(name)) for name in data.get("plugins") or [])
     messages: list[Json] = []
-    for versions, selected in ((m["versions"], m.get("currentlySelected") or 0) for m in data["messages"]):
+    for versions, selected in ((m["versions"], int(m.get("currentlySelected") or 0)) for m in data["messages"]):
         found = list(_messages(versions[min(selected, len(versions) - 1)])) if versions else []
         replies = [message["content"] for message in found if message["role"] == "assistant" and message["content"]]
         if has_statuses and replies and replies[-1].startswith(_STATUS_MARKS):
@@ -72,7 +73,7 @@ def transcript(text: str, path: Path) -> Copy:
     messages = [said(role.lower(), _quoted(body)) for role, body in zip(rest[::2], rest[1::2], strict=True)]
     note = re.search(r"^\*\*Note:\*\*(.*)", head, re.MULTILINE)
     # A chat that is compacted twice gives two transcripts with one start.
-    opening = [" ".join(message["content"].split()) for message in messages if message["role"] != "system"][:2]
+    opening = [squeeze(fold(message["content"])) for message in messages if message["role"] != "system"][:2]
     return Copy(
         id=f"compact-{digest(*opening)}",
         messages=messages,
@@ -83,7 +84,7 @@ def transcript(text: str, path: Path) -> Copy:
 
 
 def _quoted(text: str) -> str:
-    return "\n".join(re.findall(r"^> ?(.*)", text, re.MULTILINE))
+    return "\n".join(line.rstrip() for line in re.findall(r"^> ?(.*)", text, re.MULTILINE))
 
 
 def _exported(head: str, path: Path) -> str:

@@ -7,9 +7,7 @@ import msgspec
 from backstory.base.errors import BackstoryError
 from backstory.kinds.chats import Chat, Header, Message
 from backstory.kinds.kind import space_name
-from backstory.work.importers.copies import Json, texts, when
-
-ROLES = {"user": "user", "human": "user", "assistant": "assistant", "tool": "tool", "system": "", "developer": ""}
+from backstory.work.importers.copies import Json, role_named, texts, when
 
 
 class _Message(msgspec.Struct, omit_defaults=True):
@@ -44,18 +42,10 @@ def read(data: Json) -> Chat:
             calls=message.calls or [],
         )
         for message in chat.messages
-        if (role := _role(message.role))
+        if (role := role_named(message.role)) != "system"
     ]
     id, title, space = str(chat.id).strip(), chat.title or "", space_name(chat.space or "")
     return Chat(Header(id=id, title=title, created=when(chat.created), space=space), messages)
-
-
-def _role(typed: str) -> str:
-    if (role := ROLES.get(typed.strip().lower())) is None:
-        raise BackstoryError(
-            f"the role “{typed[:40]}” is not user, assistant, tool or system; a speaker goes in `name`"
-        )
-    return role
 
 
 def line(chat: Chat) -> bytes:

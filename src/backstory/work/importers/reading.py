@@ -86,6 +86,7 @@ class _Window:
                 if cut and self._grow():
                     continue
                 line += self._text.count("\n", self._at, min(error.pos, len(self._text) - 1))
+                cut = cut and not (self._text[error.pos :].strip() and error.msg.startswith("Expecting"))
                 self._skip_record()
                 problem = error.msg.removesuffix(" at").removesuffix(" starting")
                 return Record(line, fault=f"not valid JSON ({problem}){'; the file seems cut short' if cut else ''}")

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 
 from backstory.base.files import digest
-from backstory.work.importers.copies import Copy, Json, branch, called, from_blocks, said, texts, when
+from backstory.work.importers.copies import Copy, Json, branch, called, from_blocks, role_named, said, texts, when
 
+_NOT_SAID = ("thoughts", "reasoning_recap", "user_editable_context", "model_editable_context")
 _CITATION = re.compile(r" ?(?:\ue200(?!entity)[^\ue200\ue201]*\ue201|【\d[^【】†]*†[^【】]*】)|[\ue203\ue204\ue206]")
 _ENTITY = re.compile(r'\ue200entity\ue202\["[^"]*", ?"([^"]*)"[^\ue200\ue201]*\ue201')
 _FOLDED = re.compile(r'<details\s+type="(?:reasoning|tool_calls|code_interpreter)".*?(?:</details>\s*|\Z)', re.DOTALL)
@@ -27,8 +28,7 @@ def _chatgpt_message(message: Json) -> Iterator[Json]:
     role, time, parts = message["author"]["role"], message.get("create_time"), content.get("parts") or []
     if metadata.get("is_visually_hidden_from_conversation") or metadata.get("is_thinking_preamble_message"):
         return
-    # The other types are reasoning, custom instructions, ChatGPT's own memory and browsed pages.
-    if content.get("content_type", "text") not in ("text", "multimodal_text", "code", "execution_output"):
+    if content.get("content_type") in _NOT_SAID:
         return
     spoken = (part if isinstance(part, str) else part.get("text") for part in parts if part)
     text = "\n".join(filter(None, spoken)) or content.get("text") or ""
@@ -48,7 +48,7 @@ def claude(data: Json) -> Copy:
         kept = branch(nodes, data.get("current_leaf_message_uuid"), lambda m: m.get("parent_message_uuid"))
     messages = []
     for message in kept:
-        role = "assistant" if message["sender"] == "assistant" else "user"
+        role = role_named(message["sender"])
         attached = [*(message.get("attachments") or []), *(message.get("files") or [])] if role == "user" else []
         files = dict.fromkeys(file.get("file_name") for file in attached)
         # `text` holds the reasoning too, so it serves only where there are no blocks.
