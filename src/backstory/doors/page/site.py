@@ -1,0 +1,5 @@
+"""The page's addresses."""
+
+from starlette.routing import BaseRoute
+
+routes: list[BaseRoute] = []
