@@ -91,7 +91,9 @@ def test_the_server_loads_the_sdk_only_when_it_is_asked_for():
 @pytest.fixture(scope="session")
 def inspector(tmp_path_factory):
     folder = tmp_path_factory.mktemp("inspector")
-    subprocess.run([shutil.which("npm"), "install", "--no-audit", "--prefix", folder, *INSPECTOR], check=True)
+    subprocess.run(
+        [shutil.which("npm"), "install", "--no-audit", "--loglevel=error", "--prefix", folder, *INSPECTOR], check=True
+    )
     programs = str(folder / "node_modules/.bin")
 
     def run(*arguments):
@@ -116,5 +118,5 @@ def test_the_inspector_lists_and_calls_the_tools(inspector, url, home, transport
         return inspector(*target, "--method", "tools/call", "--tool-name", name, *options)["content"][0]["text"]
 
     assert len(inspector(*target, "--method", "tools/list")["tools"]) == 7
-    assert call("memorize", "title=Shade herbs", "tags=garden", "body=Mint.") == "Saved note:shade-herbs.md"
+    assert call("memorize", "title=Shade herbs", 'tags=["garden"]', "body=Mint.") == "Saved note:shade-herbs.md"
     assert json.loads(call("recall", "query=mint"))[0]["tags"] == ["garden"]

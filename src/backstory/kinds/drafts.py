@@ -2,13 +2,13 @@
 
 import re
 import unicodedata
-from datetime import UTC, datetime
 
 from backstory.base.errors import BackstoryError
 from backstory.base.files import RESERVED_NAME
 from backstory.base.text import fold
 from backstory.kinds import frontmatter
 from backstory.kinds.frontmatter import Fields, Value, split_tags
+from backstory.kinds.seeds import saved_now
 
 MAX_TITLE, MAX_NAME, MAX_DESCRIPTION = 500, 64, 1024
 
@@ -52,7 +52,7 @@ def revised(text: str, skill_folder: str | None) -> str:
     """An edited file. A note that kept no time of its last change does not gain one."""
     fields, body = frontmatter.split(text)
     if skill_folder is None:
-        return frontmatter.join(fields.having({"updated": _now()}), body) if "updated" in fields.blocks else text
+        return frontmatter.join(fields.having({"updated": saved_now()}), body) if "updated" in fields.blocks else text
     if not (description := fields.text("description")) or fields.text("name") not in ("", skill_folder):
         raise BackstoryError(f"A skill starts with front matter that has a description and the name {skill_folder}.")
     return frontmatter.join(_skill_fields(fields, skill_folder, description, None), body)
@@ -76,8 +76,6 @@ def _skill_fields(fields: Fields, name: str, description: str, tags: Value | Non
 
 
 def _dated(fields: Fields) -> Fields:
-    return fields.having(dict.fromkeys(["updated"] if "created" in fields.blocks else ["created", "updated"], _now()))
-
-
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return fields.having(
+        dict.fromkeys(["updated"] if "created" in fields.blocks else ["created", "updated"], saved_now())
+    )

@@ -37,11 +37,10 @@ class Fields:
     def parse(cls, text: str) -> "Fields":
         keys = list(_KEY.finditer(text))
         starts = [*(key.start() for key in keys), len(text)]
-        blocks = {"": text[: starts[0]]} if starts[0] else {}
+        pieces = {"": [text[: starts[0]]]} if starts[0] else {}
         for key, end in zip(keys, starts[1:], strict=True):
-            name = key[1].strip().lower()
-            blocks[name] = blocks.get(name, "") + text[key.start() : end]
-        return cls(blocks)
+            pieces.setdefault(key[1].strip().lower(), []).append(text[key.start() : end])
+        return cls({name: "".join(repeats) for name, repeats in pieces.items()})
 
     def __str__(self) -> str:
         return "".join(self.blocks.values())

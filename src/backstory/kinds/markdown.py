@@ -8,7 +8,12 @@ _HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
 _UNDERLINE = re.compile(r"(?:={3,}|-{3,})[ \t]*")
 _FENCE = re.compile(r"[ \t]*(`{3,}(?!.*`)|~{3,})")
 _LINK = re.compile(r"!?\[([^\[\]\n]*)\]\([^()\s]*\)")
-_RULE = re.compile(r"[-=_*~`]{4,}")
+_NOISE = re.compile(
+    r"[-=_*~`]{4,}|\x1b\[[\d;]*m|\x00"  # Rules, and what pasted terminal output leaves.
+    r"|^\[[^^\]\n][^\]\n]*\]: +(?:https?:|[./#])\S*$"  # The targets of reference links.
+    r"|</?(?:a|img|p|br|sub|sup|table|tbody|t[rdh])(?: [^<>\n]*)?/?>",  # HTML that is only layout.
+    re.MULTILINE,
+)
 
 
 class Section(NamedTuple):
@@ -47,5 +52,5 @@ def _headings(lines: list[str]) -> Iterator[tuple[int, int, int, str]]:
 
 
 def _prose(text: str) -> str:
-    """As a reader sees it. Link targets and rules say nothing of the meaning, and are slow to embed."""
-    return _RULE.sub("", _LINK.sub(r"\1", _LINK.sub(r"\1", text))).strip()  # Twice, for an image in a link.
+    """As a reader sees it. Link targets and layout say nothing of the meaning, and are slow to embed."""
+    return _NOISE.sub("", _LINK.sub(r"\1", _LINK.sub(r"\1", text))).strip()  # Twice, for an image in a link.
