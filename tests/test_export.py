@@ -95,6 +95,25 @@ def test_an_export_holds_no_secret_setting_and_no_chat_off_the_record(full, cli,
     ]
 
 
+def test_the_transcript_of_a_chat_that_is_off_the_record_stays_behind(memory, chat, tmp_path):
+    memory.home.configure({"summarize": False})
+    for turns in (["/memories off", "The t0ps3cret plan."], [HERBS[0]]):
+        talk = chat(chat=turns[-1])
+        for typed in (*turns, "/compact"):
+            talk.say(typed)
+    memory.export(tmp_path / "backup")
+    (transcript,) = files(tmp_path / "backup/compactions").values()
+    assert HERBS[0].encode() in transcript
+    assert not any(b"t0ps3cret" in content for content in files(tmp_path / "backup").values())
+
+
+def test_another_home_folder_imports_like_its_export(full, other):
+    other.import_chats(full.home.root)
+    assert sorted(path.stem for path in other.chats.folder.iterdir()) == ["bees", "herbs"]
+    assert [item.text for item in other.learned.items()] == ["I keep bees."]
+    assert other.settings.token == ""
+
+
 def test_importing_into_a_store_that_is_in_use_loses_nothing_of_either(full, other, tmp_path):
     other.home.configure({"recall_tokens": 200})
     other.remember("User city: Porto")

@@ -6,23 +6,26 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import msgspec
 
 from backstory.base.errors import BackstoryError, explain
-from backstory.base.files import digest, read_bytes, rename, walk
+from backstory.base.files import digest, read_bytes, read_text, rename, walk
 from backstory.base.home import Home
 from backstory.base.secrets import redact
 from backstory.base.settings import PERSONAL
 from backstory.base.settings import _read as settings_in
 from backstory.kinds import findings
-from backstory.kinds.chats import Chat, parse
+from backstory.kinds.chats import Chat, Header, parse
 from backstory.kinds.findings import Finding, Record, Verdict
 from backstory.kinds.learned_folder import Written
 from backstory.kinds.learned_pages import MEMORY, SUMMARY
-from backstory.work.importers import plain
+from backstory.work.compaction import exports
+from backstory.work.importers import lmstudio, plain
 from backstory.work.importers.report import counted
 from backstory.work.store import Store
+from backstory.work.turn.transcript import Exchange
 
 FORMAT = 1
 MANIFEST = "backstory.json"
@@ -140,8 +143,9 @@ def profiles(home: Path) -> list[Path]:
 
 def _files(store: Store) -> Iterator[tuple[str, Path]]:
     """Under the names that they have in a home folder with no settings. Read-only folders of notes are not ours."""
-    home, settings, shelves = store.home, store.settings, store.notes.shelves
+    home, shelves = store.home, store.notes.shelves
     archived = {path.stem for path in store.chats.folder.glob("*.jsonl")}
+    transcripts = set(_compactions(store))
     # Folders that the user named may hold anything else besides.
     parts: list[tuple[str, Path, Callable[[Path], object]]] = [
         ("chats", store.chats.folder, store.chats.owns),
@@ -150,7 +154,7 @@ def _files(store: Store) -> Iterator[tuple[str, Path]]:
             ("notes", folder, lambda path: (file := shelves.at(path)) and file.writable)
             for folder in [*shelves.prefixes][:1]
         ),
-        ("compactions", home.folder(settings.compact_dir), lambda path: path.match("compact-*.md")),
+        ("compactions", exports.folder(home), lambda path: path in transcripts),
         (CHOICES, home.root / CHOICES, lambda path: path.stem in archived),
         (DESCRIPTIONS, home.root / DESCRIPTIONS, bool),
     ]
@@ -162,6 +166,21 @@ def _files(store: Store) -> Iterator[tuple[str, Path]]:
     for path in (learned / MEMORY, learned / SUMMARY, *learned_files(learned)):
         yield path.relative_to(home.root).as_posix(), path
     yield FORGOTTEN, store.forgotten.path
+
+
+def _compactions(store: Store) -> Iterator[Path]:
+    """A transcript does not name its chat, so one of a chat that is off the record is known by what was asked."""
+    off = []
+    for path in store.chats.off_path("").parent.glob("*.jsonl"):
+        chat = parse(data, path) if (data := path.read_bytes()) else Chat(Header(id=unquote(path.stem)))
+        archived = {Exchange(message.content, []).ask_key for message in chat.messages}
+        off.append(archived | {row.ask for row in store.ledger.rows(chat.header.id)})
+    for path in exports.folder(store.home).glob("compact-*.md"):
+        source = path.with_name(path.name.replace(exports.SEED_SUFFIX, ".md"))
+        messages = lmstudio.transcript(read_text(source), source).messages if off and source.exists() else []
+        asks = {Exchange(message["content"], []).ask_key for message in messages if message["role"] == "user"}
+        if not any(len(asks & known) > len(asks) / 2 for known in off):
+            yield path
 
 
 def vouched_for(store: Store, records: list[Record]) -> list[Record]:

@@ -13,7 +13,7 @@ from backstory.kinds.kind import space_name
 from backstory.work.importers.copies import Copy, Json
 from backstory.work.store import Store
 from backstory.work.turn import grammar, transcript
-from backstory.work.turn.character import story_space
+from backstory.work.turn.character import implied_space
 from backstory.work.turn.choices import load_choices
 from backstory.work.turn.identity import CONVINCING_CHARACTERS
 from backstory.work.turn.ledger import Row
@@ -47,7 +47,7 @@ def tidy(store: Store, copy: Copy, pauses: Sequence[Pause] | None = None) -> Cha
         unfinished = [exchange for exchange in exchanges[-1:] if not _is_finished(exchange)]
         exchanges = [e for e in exchanges if e not in unfinished and not _during(e, pauses)]
     id = str(copy.id)
-    space = space_name(copy.folder) or (story_space(copy.system) if store.settings.character_spaces else "")
+    space = space_name(copy.folder) or implied_space(copy.system, store.settings)
     if not copy.local:
         kept = [message for exchange in exchanges for message in _for_archive(exchange)]
     elif rows := store.ledger.rows(id):
