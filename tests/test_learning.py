@@ -36,7 +36,7 @@ def obliging(body):
     if lines[0][1].startswith("Old: "):
         choices = body["response_format"]["json_schema"]["schema"]["properties"]
         return json.dumps({number: choices[number]["enum"][-1] for number, _ in lines})
-    return json.dumps({number: ["months", *map(_third_person, line.split("; "))] for number, line in lines})
+    return json.dumps({number: [_third_person(line), "years"] for number, line in lines})
 
 
 @pytest.fixture
@@ -112,7 +112,7 @@ def test_an_item_has_its_source_date_and_quote_and_its_chat_a_summary(said, lear
 @pytest.mark.parametrize(
     "reply",
     [
-        'Sure!\n```json\n{"1": ["months", "User keeps bees"]}\n```',
+        'Sure!\n```json\n{"1": ["User keeps bees", "years"]}\n```',
         '["User keeps bees"]',
         '{"facts": ["The user keeps bees."]}',
         {"content": "", "reasoning_content": '{"1": ["User keeps bees"]}'},

@@ -67,8 +67,9 @@ class Claim(NamedTuple):
         return same_sense and self.topic - _LIGHT_VERBS <= other.topic and not self.topic <= _LIGHT_VERBS
 
 
-def is_negated(text: str) -> bool:
-    return bool(_NEGATION.search(text))
+def around_negation(text: str) -> list[str]:
+    """The text, or what comes before and after the first word that denies."""
+    return _NEGATION.split(text, maxsplit=1)
 
 
 def dated(text: str, day: str) -> str:
@@ -79,7 +80,7 @@ def dated(text: str, day: str) -> str:
 @lru_cache(maxsize=100_000)
 def claim(text: str) -> Claim:
     text = _DATED.sub("", text)
-    negated, owner = is_negated(text), re.match(r"User['’]s (\w+)", text)
+    negated, owner = bool(_NEGATION.search(text)), re.match(r"User['’]s (\w+)", text)
     plain = _LIKING.sub("like", text)
     verb = match[1] if (match := re.match(r"User (?!said|asked|[\w ]+:)(?:\w+ly |now |still )?(\w+)", plain)) else ""
     topic = [term for term in terms(plain) if term not in _FILLER] or [text]
@@ -89,6 +90,8 @@ def claim(text: str) -> Claim:
 
 
 def _slot(text: str) -> str:
+    if quoted := re.fullmatch(r"User said “(\S.*)”", text):
+        text = phrasing.fact_lines(quoted[1])[0]
     for slot, pattern in _SLOTS.items():
         if re.match(pattern, text, re.IGNORECASE):
             return slot

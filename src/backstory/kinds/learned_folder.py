@@ -137,13 +137,16 @@ class LearnedFolder:
         with self._home.locked():
             if self._writing or not self.path.is_dir():
                 return
-            names = [path.name for path in paths if self._chats.owns(path)]
-            view = self._view if self._view and not names else self.view()
-            chats = [view.chats[name] for name in names if name in view.chats]
-            changed = {chat for chat in chats if self._origin(chat, view.marks[chat]) != view.written.origins[chat]}
+            changed = {chat for path in paths if self._chats.owns(path) and (chat := self._unsettled(path))}
             ours = (p == self._forgotten.path or self._facts.owns(p) or p.is_relative_to(self.path) for p in paths)
             if changed or any(ours):
                 self.publish(changed)
+
+    def _unsettled(self, path: Path) -> str | None:
+        """The chat in this file, if it no longer vouches for the same findings."""
+        view = self.view()
+        chat = view.chats.get(path.name)
+        return chat if chat and self._origin(chat, view.marks[chat]) != view.written.origins[chat] else None
 
     @contextlib.contextmanager
     def writing(self, changed: Collection[str] = (), afresh: Collection[str] = ()) -> Iterator[None]:

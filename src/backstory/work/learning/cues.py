@@ -53,7 +53,8 @@ POINTS_BACK = _any(r"\b(?:this|that|above|it)\b")
 LEAD_IN = re.compile(r"[:：](?=\s|$)|：")
 OWN_LEAD_IN = _any(
     r"\b(?:about (?:me|myself|us)|background|context|fyi|btw|note|ps|update|news|correction|reminder|remember|mind|know"
-    r"|also|things?|setup|stack|situation|preferences?|rules?|question|problem|reference|decision|one|edit|honest)\W*$"
+    r"|also|on me|facts?|info|things?|setup|stack|situation|preferences?|rules?|question|problem|reference|decision"
+    r"|one|edit|honest)\W*$"
 )
 ABOUT_ME = _any(r"\b(?:about (?:me|myself)|my (?:setup|stack|background|details))\W*$")
 PREAMBLE = _any(
@@ -92,8 +93,8 @@ INTRODUCTION = _any(
 CLAUSE = _any(
     r"(?:[,;]| [-–—]+|—) ?(?:(?:and|but|so|because|since) )?(?=(?:i|im|my|we|our|he|she|they|it|its|what|whats|wh?ich"
     r"|how|where|were can|why|when|who|thanks|is|are|can|could|should|would|will|do|does|any|please|give|tell"
-    r"|help)\b)|, so |[,，] ?(?=¿)| (?:and|but|so|because|since|given(?: that)?|mind that) (?=(?:i|im|my|we|our|he|she"
-    r"|what|how|can you)\b)"
+    r"|help)\b)|, so |[,，] ?(?=¿)| (?:and|but|so|because|since|as|although|though|given(?: that)?|mind that) (?=(?:i"
+    r"|im|my|we|our|he|she|what|how|can you)\b)"
 )
 ASKING = _any(
     r"^\W*(?:(?:and|but|so|also|ok|hey|hi),? )?(?:what|whats|wh?ich(?! (?:is|was|has))|how|where|why|when(?! you"
@@ -111,11 +112,13 @@ PASSING = _any(
 ABOUT_THE_CHAT = _any(
     r"^\W*(?:\w+,? ){0,2}?(?:i|we|im)(?:'m|'ve| am| was| have)?(?: (?:just|really|still|also|not|don'?t|do not|can'?t"
     r"|been))* (?:need|want(?! to become)|wanted|think|thought|guess|wonder\w*|understand|see|mean|meant|hope|tried"
-    r"|trying|looking|curious|sure|confused|stuck|sorry|asking|asked|heard|noticed|forg[eo]t|agree|appreciate|getting"
-    r"|get it|feel\w*|know (?:if|what|how|why)|(?:a|another|one|no) (?:quick )?(?:question|idea|clue)|(?:like|love"
-    r"|hate) (?:it|that|this))\b|\b(?:i|we)(?:'ll| will) be\b"
+    r"|trying|looking|curious|sure|confused|stuck|sorry|asking|asked|heard|read (?:\w+ )?that|noticed|forg[eo]t|agree"
+    r"|appreciate|getting|get it|feel\w*|know (?:if|what|how|why)|(?:a|another|one|no) (?:quick )?(?:question|idea"
+    r"|clue)|(?:like|love|hate) (?:it|that|this))\b|\b(?:i|we)(?:'ll| will) be\b"
 )
 SUBJECT = _any(r"\b(?:i|im|ive|we)\b|^\W*(?:\w+,? ){0,3}?(?:my|our|he|she)\b|\bfor me than\b|\bmy \w+ (?-i:[A-Z])")
+OUTSIDER = _any(r"\W*(?:\w+,? )??my (?:\w+ )?(?:friend|co-?worker|colleague|neighbou?r|boss|client)s?\b(?! and i)")
+FOLLOWING = _any(r"(?:s?he|which)\b")
 REQUEST = _any(
     r"^\W*(?:please )?(?:help|give|tell|show|write|make|draft|explain|suggest|recommend|find|plan|list|create|check"
     r"|fix)\b"

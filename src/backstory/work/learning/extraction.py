@@ -9,60 +9,61 @@ from typing import Any, NamedTuple
 from backstory.base.errors import ModelError
 from backstory.base.model import Answer, Json
 from backstory.base.text import squeeze, terms, tokens
-from backstory.kinds.claims import claim, is_negated
-from backstory.work.learning.cues import OUTCOME, PASSING
+from backstory.kinds.claims import around_negation, claim
+from backstory.work.learning.cues import FOLLOWING, OUTCOME, PASSING
 from backstory.work.learning.statements import Sentence, Statement, is_instruction
 
 Ask = Callable[[list[Json], Json], Answer]
 """Takes the messages and the answer's schema."""
 LINES_AT_ONCE = 20
 INSTRUCTION = (
-    'You keep notes about a user. For each numbered line that the user wrote, write short notes that start with "User", '
-    'in the words of the line. Then say how long they matter. "hours": a mood, a small event, an errand, a problem of '
-    'the moment or a remark on the conversation. "months": a project, a decision or a goal. "years": who they are, '
-    "their family, health, home, work, tools, habits and tastes. Answer in JSON."
+    "You keep notes about a user. For each numbered line that the user wrote, write a short note that starts with "
+    '"User", in the words of the line. Then say how long it matters. "hours": a mood, a small event, an errand, a '
+    'problem of the moment or a remark on the conversation. "months": a project, a decision or a goal. "years": who '
+    "they are, their family, health, home, work, tools, habits and tastes. Answer in JSON."
 )
-EXAMPLES: list[list[tuple[str, list[str]]]] = [
-    [("I'm a locksmith; I live in Tartu", ["User is a locksmith", "User lives in Tartu", "years"])],
-    [("I'm peeling potatoes; I'm a bit annoyed", ["User is peeling potatoes", "hours"])],
+EXAMPLES = [
+    [("I'm a locksmith", "User is a locksmith", "years"), ("I live in Tartu", "User lives in Tartu", "years")],
+    [("I'm peeling potatoes", "User is peeling potatoes", "hours")],
     [
-        ("my script crashes on startup", ["User's script crashes", "hours"]),
-        ("my aunt Vera breeds canaries", ["User's aunt Vera breeds canaries", "years"]),
-        ("I have a parcel to send", ["User has a parcel to send", "hours"]),
-        ("Ik heb een zeilboot", ["User has a sailing boat", "years"]),
+        ("my script crashes on startup", "User's script crashes", "hours"),
+        ("my aunt Vera breeds canaries", "User's aunt Vera breeds canaries", "years"),
+        ("I have a parcel to send", "User has a parcel to send", "hours"),
+        ("Ik heb een zeilboot", "User has a sailing boat", "years"),
     ],
-    [("We picked Svelte for the museum kiosk", ["User picked Svelte for the museum kiosk", "months"])],
-    [("I clicked the link; I got a blank page", ["User got a blank page", "hours"])],
-    [("i dont eat mushrooms", ["User does not eat mushrooms", "years"])],
+    [("We picked Svelte for the museum kiosk", "User picked Svelte for the museum kiosk", "months")],
+    [("I got a blank page", "User got a blank page", "hours"), ("I'm annoyed", "User is annoyed", "hours")],
+    [("i dont eat mushrooms or eels", "User does not eat mushrooms or eels", "years")],
+    [("I love your idea", "User loves the idea", "hours"), ("I detest jazz", "User detests jazz", "years")],
+    [("Ik ben moe", "User is tired", "hours")],
     [
-        ("I love your first suggestion", ["User loves the suggestion", "hours"]),
-        ("I detest jazz", ["User detests jazz", "years"]),
-    ],
-    [("Ik ben moe", ["User is tired", "hours"])],
-    [
-        ("I missed the bus", ["User missed the bus", "hours"]),
-        ("I'm restoring a windmill", ["User is restoring a windmill", "months"]),
+        ("I missed the bus", "User missed the bus", "hours"),
+        ("I'm restoring a windmill near the coast", "User is restoring a windmill near the coast", "months"),
     ],
 ]
 _FREE = frozenset(terms("user name named called prefers owns uses years old currently person cannot"))
 """Words that a note may add to its statement."""
 _NOT_LASTING = re.compile(
     r"User (?:is |was |has )?(?:not |does not |doesn't )?(?:ask|need|wonder|think|thought|understand|feel|felt|looking"
-    r"|tr(?:y|ie)|want\w* to know|a question|curious|confused|unsure|sorry|tired|bored|hungry)"
+    r"|tr(?:y|ie)|want\w* to know|a question|to |curious|.*\byou\b|confused|unsure|sorry|tired|bored|hungry)"
 )
-_HABIT = re.compile(r"User(?: (?!has|is|was|does|wants|gets|sees|knows|keeps \w+ing)\w+s | is allergic|'s name)")
+_BRIEF = {"seconds", "minutes", "hours", "days"}
+_HABIT = re.compile(
+    r"User(?: (?!has|is|was|does|likes|loves|hates|wants|gets|sees|knows|keeps \w+ing)\w+s | is allergic|'s name)"
+)
 """The simple present tells of habits, whatever the model thinks."""
 _OTHER = re.compile(r"\W*(?:\w+,? )??(?:my|our) (\w+)\b(?! (?:\w+ )?and i\b)", re.IGNORECASE)
-_THIRD_PERSON = re.compile(r"(?:s?he|which)\b", re.IGNORECASE)
 _KINDS = {
     "decision": r"\b(?:decided|chose|chosen|settled on|going with|opted|agreed|switched)\b",
-    "project": r"\b(?:building|developing|writing|renovating|maintains?|work(?:s|ing) on|training for|project|thesis)\b",
+    "project": r"\b(?:building|developing|writing|renovating|maintains?|work\w* on|training for|project|thesis)\b",
     "preference": r"\b(?:prefers?|likes?|loves?|hates?|dislikes?|enjoys?|favou?rite|stand|rather)\b",
 }
 
 
 class Note(NamedTuple):
     sentence: Sentence
+    key: str
+    """Of the part of the chat that it deals with."""
     text: str
     kind: str
     steps: str = ""
@@ -70,7 +71,7 @@ class Note(NamedTuple):
 
 def batches(statements: Iterable[Statement], context: int, lines: int) -> Iterator[list[Statement]]:
     """A line's notes take about twice its tokens, and a server's count may be a third above ours."""
-    room = min(500, (context * 3 // 4 - tokens(json.dumps(_PREFIX))) // 3)
+    room = min(500, (context * 3 // 4 - tokens(json.dumps(list(_prefix())))) // 3)
     batch: list[Statement] = []
     for statement in statements:
         if batch and (len(batch) >= lines or _cost([*batch, statement]) > room):
@@ -89,37 +90,39 @@ def _question(lines: Iterable[str]) -> Json:
     return {"role": "user", "content": "\n".join(f"{number}. {line}" for number, line in enumerate(lines, 1))}
 
 
-_PREFIX: list[Json] = [{"role": "system", "content": INSTRUCTION}]
-for _example in EXAMPLES:
-    _notes = {number: notes for number, (_, notes) in enumerate(_example, 1)}
-    _PREFIX += [_question(line for line, _ in _example), {"role": "assistant", "content": json.dumps(_notes)}]
+def _prefix() -> Iterator[Json]:
+    """The same for every call, so that the server reads it once."""
+    yield {"role": "system", "content": INSTRUCTION}
+    for example in EXAMPLES:
+        yield _question(row[0] for row in example)
+        yield {"role": "assistant", "content": json.dumps({n: row[1:] for n, row in enumerate(example, 1)})}
 
 
 def extract(batch: Sequence[Statement], ask: Ask) -> tuple[list[Note], bool]:
     """The notes that hold up, and whether the model finished its answer."""
     numbers = [str(number) for number in range(1, len(batch) + 1)]
-    line = {"type": "array", "items": {"type": "string"}, "maxItems": 6}
+    line = {"type": "array", "items": {"type": "string"}, "maxItems": 4}
     schema = {"type": "object", "properties": dict.fromkeys(numbers, line), "required": numbers}
-    messages = [*_PREFIX, _question(statement.text for statement in batch)]
+    messages = [*_prefix(), _question(statement.text for statement in batch)]
     answer = ask(messages, schema | {"additionalProperties": False})
     if answer.complete:
         proposed = _proposals(answer.json())
     else:
-        proposed = [("", text) for text in re.findall(r'"(User[^"\\\n]+)"', answer.text)]
+        proposed = [("", text) for text in re.findall(r'"(User[^"\\\n]+)"(?!,\s*"hours)', answer.text)]
     notes: dict[tuple[int, str], Note] = {}
     loose: list[tuple[Statement, str]] = []
     for number, proposal in dict.fromkeys(proposed):
         text = re.sub(r"(?i)^(?:the )?user", "User", squeeze(proposal).rstrip("."))
-        if not text.startswith("User") or _NOT_LASTING.match(text) or PASSING.search(text):
+        if " " not in text or _NOT_LASTING.match(text) or PASSING.search(text):
             continue
         # Small models lose count of the lines, so the words decide which one a note belongs to.
         named = [batch[int(number) - 1]] if number in numbers else []
         if source := next((statement for statement in (*named, *batch) if _supports(statement, text)), None):
-            notes.setdefault((source.sentence.number, text), Note(source.sentence, text, _kind(text)))
+            notes.setdefault((source.sentence.number, text), Note(source.sentence, source.key, text, _kind(text)))
         else:
             loose += [(statement, text) for statement in named]
     for statement, text in loose:
-        if note := _in_own_words(statement, text, [n.text for n in notes.values() if n.sentence == statement.sentence]):
+        if note := _in_own_words(statement, text, [n.text for n in notes.values() if n.key == statement.key]):
             notes.setdefault((statement.sentence.number, note.text), note)
     return list(notes.values()), answer.complete
 
@@ -130,7 +133,7 @@ def _proposals(answer: Any) -> list[tuple[str, str]]:
     lists = {key: [notes] if isinstance(notes, str) and key.isdecimal() else notes for key, notes in groups.items()}
     if not all(isinstance(notes, list) and all(isinstance(n, str) for n in notes) for notes in lists.values()):
         raise ModelError("The model's answer is not a list of notes for each line.")
-    return [(key, note) for key, notes in lists.items() for note in notes if "hours" not in notes or _HABIT.match(note)]
+    return [(key, n) for key, notes in lists.items() for n in notes if _BRIEF.isdisjoint(notes) or _HABIT.match(n)]
 
 
 def _kind(note: str) -> str:
@@ -144,25 +147,33 @@ def _in_own_words(statement: Statement, note: str, kept: Sequence[str]) -> Note 
         wanted = set(terms(note)) - _FREE
         text = min(statement.clauses, key=lambda clause: len(_missing(wanted, clause)))
         said = set(terms(text))
-        if 2 * len(said & wanted) < min(len(said), len(wanted)) or not wanted or _THIRD_PERSON.match(text):
+        if 2 * len(said & wanted) < min(len(said), len(wanted)) or not wanted or FOLLOWING.match(text):
             return None
         if 2 * len(said & set(terms(" ".join(kept)))) >= len(said):
             return None
-    return Note(statement.sentence, f"User said “{text}”", _kind(note))
+    return Note(statement.sentence, statement.key, f"User said “{text}”", _kind(note))
 
 
 def _supports(statement: Statement, note: str) -> bool:
     wanted = set(terms(note)) - _FREE
-    if statement.foreign or not wanted or _missing(wanted, statement.text):
+    if statement.foreign or not note.startswith("User") or not wanted or _missing(wanted, statement.text):
         return False
     clause = min(statement.clauses, key=lambda clause: len(_missing(wanted, clause)))
-    if is_negated(note) != is_negated(clause):
+    if not _same_sense(note, clause):
         return False
     # What is said of "my brother" or of "he" is not true of the user.
-    if _THIRD_PERSON.match(clause):
+    if FOLLOWING.match(clause):
         return note.startswith("User's")
     other = _OTHER.match(clause)
     return not other or set(terms(other[1])) <= set(terms(note)) | _FREE
+
+
+def _same_sense(note: str, clause: str) -> bool:
+    """The note denies what the clause denies, or else it keeps to what comes before any denial."""
+    (_, *denied), (before, *after) = around_negation(note), around_negation(clause)
+    if denied:
+        return bool(after) and not _missing(set(terms(denied[0])) - _FREE, after[0])
+    return not after or not _missing(set(terms(note)) - _FREE, before)
 
 
 def _missing(wanted: set[str], text: str) -> set[str]:
@@ -175,7 +186,12 @@ def verbatim(statement: Statement) -> Note | None:
     """An instruction or an outcome announces itself, and is best kept in the user's words. No model is needed."""
     text = statement.text
     if is_instruction(text):
-        return Note(statement.sentence, f"User asked “{text}”", "correction")
+        return Note(statement.sentence, statement.key, f"User asked “{text}”", "correction")
     if OUTCOME.search(text):
-        return Note(statement.sentence, text[0].upper() + text[1:], "failure" if claim(text).negated else "procedure")
+        return Note(
+            statement.sentence,
+            statement.key,
+            text[0].upper() + text[1:],
+            "failure" if claim(text).negated else "procedure",
+        )
     return None

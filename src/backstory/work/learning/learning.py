@@ -3,7 +3,6 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,13 +34,9 @@ class Learning:
         self._store = store
         self._waiting_for = ""
 
-    @cached_property
+    @property
     def _jobs(self) -> Jobs:
-        return Jobs(self._store.home)
-
-    def close(self) -> None:
-        if "_jobs" in vars(self):
-            self._jobs.close()
+        return self._store.part("learning jobs", lambda: Jobs(self._store.home))
 
     def standing(self, place: Place) -> list[tuple[str, str, str]]:
         """The summary for a chat, most important first: each line's item id, text and source."""

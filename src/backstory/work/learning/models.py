@@ -5,7 +5,7 @@ from typing import Literal
 
 import httpx2 as httpx
 
-from backstory.base.errors import BackstoryError, Cancelled, ModelError
+from backstory.base.errors import BackstoryError, Cancelled, ModelError, Unreachable
 from backstory.base.model import Answer, Json, ModelServer, Stop, client_options
 from backstory.base.text import tokens
 from backstory.kinds.kind import Place
@@ -37,7 +37,10 @@ class Model:
 
     @property
     def context(self) -> int:
-        return self.server.context(self.name or self.server.current_model())
+        try:
+            return self.server.context(self.name or self.server.current_model())
+        except ModelError as error:
+            raise Unreachable(str(error)) from error  # Such as for want of a key, which is no fault of the job's.
 
     def ask(self, messages: list[Json], schema: Json) -> Answer:
         if self._polite and self._is_busy():

@@ -21,7 +21,7 @@ from backstory.kinds.learned_items import Item
 from backstory.work.learning import consolidation, extraction
 from backstory.work.learning.extraction import Note
 from backstory.work.learning.jobs import MERGE, Job, Jobs
-from backstory.work.learning.models import Busy, Model
+from backstory.work.learning.models import Busy, Model, describe
 from backstory.work.learning.procedures import procedures
 from backstory.work.learning.statements import Statement, own_sentences, statements
 from backstory.work.store import Store
@@ -44,7 +44,7 @@ class Unread:
 
     @property
     def parts(self) -> list[str]:
-        return [*(statement.sentence.key for statement in self.asked), *map(_part, self.notes)]
+        return [*(statement.key for statement in self.asked), *(note.key for note in self.notes)]
 
 
 @dataclass
@@ -59,9 +59,9 @@ class Pass:
     next_due: float = float("inf")
 
     def files(self) -> dict[str, str]:
-        """A stamp for each chat's file, which also changes with the settings that decide whether it is read."""
+        """A stamp for each chat's file, which also changes with the settings that decide how it is read."""
         folder, settings = self.store.chats.folder, self.store.settings
-        rules = digest(*settings.excluded_paths, str(settings.max_age_days), size=3)
+        rules = digest(*settings.excluded_paths, str(settings.max_age_days), describe(self.store, "extract"), size=3)
         names = os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208 (strings are several times faster)
         stamps = ((name, stamp(f"{folder}{os.sep}{name}")) for name in names if name.endswith(".jsonl"))
         return {name: f"{value}:{rules}" for name, value in stamps if value}
@@ -116,8 +116,10 @@ class Pass:
             return unread
         done, own = self.jobs.done(path.name), list(own_sentences(chat.messages))
         found = procedures(chat.messages, own, settings.knowledge_dirs)
-        unread.notes = [note for note in found if _part(note) not in done]
+        unread.notes = [note for note in found if note.key not in done]
         for statement in statements(sentence for sentence in own if sentence.key not in done):
+            if statement.key in done:
+                continue
             if note := extraction.verbatim(statement):
                 unread.notes.append(note)
             else:
@@ -156,7 +158,7 @@ class Pass:
         path = self.store.chats.folder / job.name
         if not (unread := self.unread(path)):
             return
-        self._keep(path, unread.chat, unread.notes, list(map(_part, unread.notes)))
+        self._keep(path, unread.chat, unread.notes, [note.key for note in unread.notes])
         if not unread.asked:
             return
         model, errors = Model(self.store, "extract", self.stop, self.background), []
@@ -164,7 +166,7 @@ class Pass:
         for batch in extraction.batches(unread.asked, model.context, extraction.LINES_AT_ONCE // 4**job.attempts):
             try:
                 notes, complete = extraction.extract(batch, model.ask)
-                done = [statement.sentence.key for statement in batch] if complete else []
+                done = [statement.key for statement in batch] if complete else []
                 self._keep(path, unread.chat, notes, done)
                 if not complete:
                     raise ModelError("The model's answer was cut off, so the chat is only partly read.")
@@ -184,7 +186,7 @@ class Pass:
                 return
             if notes:
                 dealt_with, changed = self.jobs.done(path.name), path.stat().st_mtime_ns
-                found = [_finding(note, chat, changed) for note in notes if _part(note) not in dealt_with]
+                found = [_finding(note, chat, changed) for note in notes if note.key not in dealt_with]
                 self.store.learned.add(found)
                 self.jobs.save(Job(MERGE, pending=True, time=self.jobs.get(MERGE).time))
             self.jobs.mark_done(path.name, done)
@@ -207,11 +209,6 @@ class Pass:
 
     def _similar(self, item: Item) -> list[str]:
         return [hit.id for hit in self.store.search(item.text, ["learned"], 4, SIMILAR, Place(space=item.space))]
-
-
-def _part(note: Note) -> str:
-    """One "that worked" reads like another, so a procedure is known by its text."""
-    return digest(note.sentence.key, note.text) if note.steps else note.sentence.key
 
 
 def _version(*items: Item) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from backstory.base.files import digest
 from backstory.base.secrets import redact
 from backstory.base.text import sentences, shorten, terms
 from backstory.kinds.chats import Message
@@ -45,7 +46,7 @@ def procedures(messages: Sequence[Message], own: Sequence[Sentence], knowledge: 
             steps = PLACEHOLDER if confidential else steps
             outcome = "Worked" if kind == "procedure" else "Did not work"
             text = f"{outcome} for “{problem}”: {shorten(steps.replace(chr(10), '; '), 200)}"
-            yield Note(sentence, text, kind, "" if confidential else steps)
+            yield Note(sentence, digest(sentence.key, text), text, kind, "" if confidential else steps)
         if kind != "failure":
             problem = shorten(redact(message.content), 100)
         advice = []

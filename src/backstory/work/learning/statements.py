@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from backstory.base.entry import mark
@@ -35,8 +36,12 @@ class Sentence(NamedTuple):
 class Statement(NamedTuple):
     sentence: Sentence
     clauses: tuple[str, ...]
-    """Those of its parts that assert something."""
+    """One that asserts something, and any that go on about a "he", a "she" or a "which" in it."""
     foreign: bool
+
+    @property
+    def key(self) -> str:
+        return digest(self.sentence.key, *self.clauses)
 
     @property
     def text(self) -> str:
@@ -119,12 +124,17 @@ def _pieces(text: str) -> Iterator[str]:
 
 
 def statements(own: Iterable[Sentence]) -> Iterator[Statement]:
-    """What may be worth keeping. The model has the last word."""
+    """What may be worth keeping. One clause a line, since a small model overlooks a line's second one."""
     for sentence in own:
         if len(bare := sentence.text) <= LONGEST_SENTENCE and REDACTED not in bare:
             foreign = _is_foreign(bare)
-            if clauses := tuple(clause for clause in _asserted(bare, foreign) if terms(clause)):
-                yield Statement(sentence, clauses, foreign)
+            groups: list[list[str]] = []
+            for clause in filter(terms, _asserted(bare, foreign)):
+                if not cues.FOLLOWING.match(clause):
+                    groups.append([clause])
+                elif groups:
+                    groups[-1].append(clause)
+            yield from (Statement(sentence, tuple(group), foreign) for group in groups)
 
 
 def _asserted(sentence: str, foreign: bool) -> list[str]:
@@ -136,24 +146,26 @@ def _asserted(sentence: str, foreign: bool) -> list[str]:
     if sentence.endswith(("?", "？")) and (foreign or not any(map(cues.ASKING.search, clauses))):
         clauses = clauses[:-1]
     kept: list[str] = []
-    for clause in clauses:
+    for before, clause in pairwise(["", *clauses]):
         if cues.REPORTED.search(clause) or re.match(r"(?i)(?:if|wenn|si|se|если)\b|如果", clause):
             break  # What follows depends on it.
         if foreign:
             kept += [clause] if not cues.PASSING.search(clause) and "¿" not in clause else []
-        elif is_instruction(clause) or _asserts(clause, follows=bool(kept)):
+        elif cues.FOLLOWING.match(clause) and before not in kept:
+            continue
+        elif is_instruction(clause) or _asserts(clause):
             kept.append(clause.rstrip("?"))
     return kept if not foreign or cues.FOREIGN_FIRST_PERSON.search(" ".join(kept)) else []
 
 
-def _asserts(clause: str, follows: bool) -> bool:
+def _asserts(clause: str) -> bool:
+    if cues.OUTSIDER.match(clause):
+        return False
     if any(rule.search(clause) for rule in (cues.ASKING, cues.UNREAL, cues.PASSING, cues.ABOUT_THE_CHAT, cues.REQUEST)):
         return False
     if cues.OUTCOME.search(clause) and len(terms(clause)) > 3:
         return True
-    if re.match(r"(?i)(?:he|she|which)\b", clause):
-        return follows
-    return bool(cues.SUBJECT.search(clause) or cues.INTRODUCTION.search(clause))
+    return bool(cues.SUBJECT.search(clause) or cues.FOLLOWING.match(clause) or cues.INTRODUCTION.search(clause))
 
 
 def _is_personal(text: str) -> bool:
