@@ -117,15 +117,15 @@ def test_rewrite_says_how_often_the_text_occurs(tool, old, times):
     assert tool("read", filename="list.md") == before
 
 
-@pytest.mark.parametrize("tags", [["a b", "c"], "a b, c", '["a b", "c"]', "#a b #c", "['a b','c']"])
-def test_tags_may_come_in_any_form(tool, memory, tags):
-    tool("memorize", title=1984, tags=tags, content="Text.", name=None, file="", extra="ignored")
-    assert [(note.title, note.tags) for note in memory.notes.all()] == [("1984", ("a b", "c"))]
+def test_arguments_may_come_in_the_forms_that_small_models_send(tool, memory):
+    for tags in [["a b", "c"], "a b, c", '["a b", "c"]', "#a b #c", "['a b','c']"]:
+        tool("memorize", title=1984, tags=tags, content="Text.", name=None, file="", extra="ignored")
+        assert [(note.title, note.tags) for note in memory.notes.all()] == [("1984", ("a b", "c"))]
+        tool("forget", id="1984")
 
 
-@pytest.mark.parametrize(
-    ("name", "arguments", "advice"),
-    [
+def test_an_error_says_what_to_do_next(tool):
+    for name, arguments, advice in [
         ("recall", {}, "Call recall with: query"),
         ("recall", {"query": " "}, "call browse"),
         ("recall", {"query": "x", "kind": "poem"}, "one of: chat, fact"),
@@ -139,10 +139,8 @@ def test_tags_may_come_in_any_form(tool, memory, tags):
         ("remember", {"content": "Tone: dry", "scope": "chat"}, "No chat is known"),
         ("browse", {"what": "nowhere"}, "for an overview"),
         ("search", {}, "The tools are: recall, read"),
-    ],
-)
-def test_an_error_says_what_to_do_next(tool, name, arguments, advice):
-    assert advice in tool(name, fails=True, **arguments)
+    ]:
+        assert advice in tool(name, fails=True, **arguments)
 
 
 def test_arguments_that_are_no_object_are_refused(url):
@@ -208,6 +206,16 @@ def test_a_reply_that_repeats_a_chats_own_fact_does_not_carry_it_elsewhere(tool,
     assert "zanzibar" in tool("read", by={"chat": "a"}, filename="chat:a")
     assert tool("read", by={"chat": "b"}, filename="chat:a").endswith(":\nHave a nice day.")
     assert tool("recall", by={"chat": "b"}, query="zanzibar", exact=True).startswith("Nothing")
+
+
+def test_reading_a_learned_item_counts_as_a_use(tool, memory, home, monkeypatch):
+    used = []
+    monkeypatch.setattr(memory.learning, "used", used.extend)
+    with memory.home.change(None) as change:
+        change.write(home / "learned/imported/tips.md", "Deploy on Tuesdays.")
+    [id] = ids(tool("recall", query="deploy", kind="learned"))
+    tool("read", fails=True, by={"space": "shop"}, filename=id)
+    assert (tool("read", filename=id), used) == ("Deploy on Tuesdays.", [id])
 
 
 def test_notes_reach_a_chat_only_if_a_setting_says_so(tool, chat, model, memory):

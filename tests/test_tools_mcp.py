@@ -83,6 +83,18 @@ def test_two_processes_write_to_one_home_at_once(url, memory):
     anyio.run(talk)
 
 
+def test_the_first_search_after_a_start_sees_every_note(home):
+    (home / "notes").mkdir(parents=True)
+    for number in range(400):
+        (home / f"notes/{number}.md").write_text(f"Parcel x{number}x.\n" + "Filler text. " * 80, encoding="utf-8")
+
+    async def talk():
+        async with Client(stdio(BACKSTORY_EMBEDDER="none", BACKSTORY_MAX_RESULTS="999")) as client:
+            return json.loads(await text_of(client, "recall", query="parcel"))
+
+    assert len(anyio.run(talk)) == 400
+
+
 def test_the_server_loads_the_sdk_only_when_it_is_asked_for():
     check = "import sys, backstory.doors.http.server; sys.exit('mcp' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0

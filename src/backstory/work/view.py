@@ -2,17 +2,21 @@
 
 import contextlib
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from backstory.base.entry import Entry
 from backstory.base.errors import BackstoryError, NotFound
+from backstory.base.index.database import Database
 from backstory.base.text import squeeze
 from backstory.kinds.kind import Kind, Place, space_name
 from backstory.work.recall.veil import Veil
 from backstory.work.store import Store
 from backstory.work.turn.choices import load_choices
+
+PATIENCE = 20
+"""Seconds that a call waits for a scan of the folders. Hosts give up on a tool after about a minute."""
 
 
 class Shown(NamedTuple):
@@ -44,6 +48,11 @@ class View:
     def __init__(self, store: Store, place: Place) -> None:
         self.store, self.place = store, place
 
+    @cached_property
+    def is_complete(self) -> bool:
+        """Asking waits for the index, which a server that has just started is still bringing up to date."""
+        return self.store.library.settle(PATIENCE)
+
     def locate(self, id: str) -> tuple[Kind, str]:
         """The kind and the full id."""
         with contextlib.suppress(NotFound):
@@ -60,7 +69,7 @@ class View:
 
     def items(self, name: str) -> list[Entry]:
         """The first entry of each item of a kind."""
-        return list(filter(self._shows, self.store.library.run(lambda index: index.database.items(name))))
+        return list(filter(self._shows, self._ask(lambda database: database.items(name))))
 
     def find(self, text: str, names: Sequence[str] = ()) -> Iterator[Match]:
         """Each line that holds the text, in any letter case. Notes come first, and the long archive last."""
@@ -88,7 +97,11 @@ class View:
         return entry if entry and self._shows(entry) else None
 
     def _indexed(self, item: str) -> Entry | None:
-        return next(iter(self.store.library.run(lambda index: index.database.entries("item", [item], limit=1))), None)
+        return next(iter(self._ask(lambda database: database.entries("item", [item], limit=1))), None)
+
+    def _ask(self, question: Callable[[Database], list[Entry]]) -> list[Entry]:
+        _ = self.is_complete
+        return self.store.library.run(lambda index: question(index.database))
 
     def _shows(self, entry: Entry) -> bool:
         """A fact that another overrides here does not."""

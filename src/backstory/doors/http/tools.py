@@ -86,7 +86,7 @@ async def mcp(request: Request) -> ASGIApp:
 
 routes = [
     route
-    for base in ("", "/space/{space}", "/profile/{profile}", "/profile/{profile}/space/{space}")
+    for base in callers.BASES
     for route in (
         Route(f"{base}/mcp", mcp, methods=["GET", "POST", "DELETE"]),
         Route(f"{base}/tools", list_tools),

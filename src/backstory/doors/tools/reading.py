@@ -32,9 +32,12 @@ def recall(
     """
     if not query.strip():
         raise BackstoryError("query is empty. Give words to search for, or call browse to see what there is.")
-    store, kinds = view.store, [kind] if kind else []
-    if exact:
-        return _exactly(view, query, kinds)
+    caveat = "" if view.is_complete else "\n[Files are still being indexed. Search again later for more.]"
+    return (_exactly if exact else _search)(view, query, [kind] if kind else []) + caveat
+
+
+def _search(view: View, query: str, kinds: Sequence[str]) -> str:
+    store = view.store
     if hits := store.search(query, kinds, store.settings.max_results, place=view.place):
         return msgspec.json.encode([_metadata(hit) for hit in hits]).decode()
     return "Nothing found. Try other words, or call browse."
