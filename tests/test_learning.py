@@ -479,7 +479,7 @@ def test_reset_erases_only_what_was_learned_and_it_stays_erased(chat, said, lear
 
 
 def test_erasing_leaves_no_trace_of_an_item_or_of_what_a_chat_taught(said, learn, memory, home):
-    said("c1", "I keep bees. I play chess.")
+    said("c1", "I keep bees and I play chess.")
     said("c2", "I grow figs. I play chess.")
     learn()
     with memory.home.change(USER) as change:

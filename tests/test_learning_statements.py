@@ -125,7 +125,7 @@ PIECES = [
 
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=4), max_size=25).map("".join))
 def test_a_quote_is_always_the_users_exact_words(text):
-    assert all(statement.sentence.quote in text for statement in statements(own(text)))
+    assert all(statement.cited.quote in text for statement in statements(own(text)))
 
 
 NOTES = st.lists(st.sampled_from(["keeps", "bees", "sails", "not", "cats"]), max_size=4).map(

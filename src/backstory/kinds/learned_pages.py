@@ -52,7 +52,7 @@ class Edits:
         revision = int(match[1]) if (match := _REVISION.search(text)) else written.revision
         missing = {id for id, (_, since) in written.lines.items() if since <= revision}
         space, kind, kinds = "", "fact", {title: kind for kind, title in SECTIONS.items() if kind != "earlier"}
-        for line in map(str.strip, _REVISION.sub("", text).split("\n")):
+        for line in map(squeeze, _REVISION.sub("", text).split("\n")):
             words = redact(squeeze(re.sub(r"^(?:[-*+]|#+)(?: |$)", "", _TAG.sub("", line))))
             if tag := _TAG.search(line):
                 before, since = written.lines.get(id := tag[1], ("", revision + 1))

@@ -55,5 +55,5 @@ def _cleaned(path: Path) -> bytes:
 
 def _lines(summary: str) -> Iterator[str]:
     """The profile, the preferences and the tips. What follows them only points into the other files."""
-    text = re.sub(r"(?m)^(?:v\d+|#+ .*)$", "", _INDEX.split(summary)[0])
+    text = re.sub(r"(?m)^(?:v\d+[^\S\n]*|#+\s.*)$", "", _INDEX.split(summary)[0])
     return filter(None, map(squeeze, re.split(r"(?m)^\s*[-*] |\n\s*\n", text)))

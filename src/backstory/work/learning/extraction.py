@@ -118,7 +118,7 @@ def extract(batch: Sequence[Statement], ask: Ask) -> tuple[list[Note], bool]:
         # Small models lose count of the lines, so the words decide which one a note belongs to.
         named = [batch[int(number) - 1]] if number in numbers else []
         if source := next((statement for statement in (*named, *batch) if _supports(statement, text)), None):
-            notes.setdefault((source.sentence.number, text), Note(source.sentence, source.key, text, _kind(text)))
+            notes.setdefault((source.sentence.number, text), Note(source.cited, source.key, text, _kind(text)))
         else:
             loose += [(statement, text) for statement in named]
     for statement, text in loose:
@@ -151,7 +151,7 @@ def _in_own_words(statement: Statement, note: str, kept: Sequence[str]) -> Note 
             return None
         if 2 * len(said & set(terms(" ".join(kept)))) >= len(said):
             return None
-    return Note(statement.sentence, statement.key, f"User said “{text}”", _kind(note))
+    return Note(statement.cited, statement.key, f"User said “{text}”", _kind(note))
 
 
 def _supports(statement: Statement, note: str) -> bool:
@@ -186,7 +186,7 @@ def verbatim(statement: Statement) -> Note | None:
     """An instruction or an outcome announces itself, and is best kept in the user's words. No model is needed."""
     text = statement.text
     if is_instruction(text):
-        return Note(statement.sentence, statement.key, f"User asked “{text}”", "correction")
+        return Note(statement.cited, statement.key, f"User asked “{text}”", "correction")
     if OUTCOME.search(text):
         return Note(
             statement.sentence,

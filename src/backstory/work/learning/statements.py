@@ -44,6 +44,15 @@ class Statement(NamedTuple):
         return digest(self.sentence.key, *self.clauses)
 
     @property
+    def cited(self) -> Sentence:
+        """As little as supports it, so that one item's quote does not give away another that was forgotten."""
+        quote = self.sentence.quote
+        start = quote.replace("’", "'").find(self.text)
+        if start < 0 or len(quote) - len(self.text) < 4:
+            return self.sentence
+        return self.sentence._replace(quote=quote[start : start + len(self.text)])
+
+    @property
     def text(self) -> str:
         return "; ".join(self.clauses)
 
