@@ -1,0 +1,1 @@
+"""Looking through a store and correcting it, as its owner does."""
