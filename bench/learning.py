@@ -1,6 +1,6 @@
 """How much of what is learned is right, and how many of the facts are found, on a real model.
 
-    python bench/learning.py --upstream http://127.0.0.1:11434/v1 --model NAME [--half tune] [--per-chat 6] [--show]
+    python bench/learning.py --upstream http://127.0.0.1:11434/v1 --model NAME [--part tune] [--per-chat 6] [--show]
 
 learning.jsonl holds model-written, model-labelled messages. Each of `facts` is a pattern that some item from that
 message must match. An item is right if it matches one of them or of `also`, which are true but not required.
@@ -46,12 +46,12 @@ def main() -> None:
     parser.add_argument("--upstream", required=True)
     parser.add_argument("--model", default="")
     parser.add_argument("--messages", type=Path, default=Path(__file__).with_suffix(".jsonl"))
-    parser.add_argument("--half", choices=["tune", "test"], default="test")
+    parser.add_argument("--part", choices=["tune", "test", "hard"], default="test")
     parser.add_argument("--per-chat", type=int, default=1, help="messages in each chat")
     parser.add_argument("--show", action="store_true", help="print every item and every miss")
     arguments = parser.parse_args()
     lines = arguments.messages.read_text(encoding="utf-8").splitlines()
-    rows, start = [row for row in map(json.loads, lines) if row["half"] == arguments.half], time.monotonic()
+    rows, start = [row for row in map(json.loads, lines) if row["part"] == arguments.part], time.monotonic()
     right, found = [], []
     for row, items in zip(rows, learn(rows, arguments), strict=True):
         allowed = row["facts"] + row.get("also", [])

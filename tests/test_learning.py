@@ -468,6 +468,7 @@ def test_reset_erases_only_what_was_learned_and_it_stays_erased(chat, said, lear
     learn()
     with memory.home.change(USER) as change:
         memory.learned.confirm(item(memory, "bees").id, change)
+    chat().say("Do I keep bees?")
     said("c2", "I grow figs.")
     assert "cannot be undone" in chat().say("/memories reset")
     assert len(known(memory)) == 2

@@ -45,6 +45,9 @@ def kept(text, answer):
         ["What do you make of it?\n\nDear Bob,\nI am a pilot."],
         ["<document>I am a pilot.</document> Who wrote it?"],
         ["I am a pilot today."],
+        ["Someone sent me this. I am a pilot."],
+        ["I am a pilot. Make this politer."],
+        ["I dreamt that I was tall and I was a pilot."],
     ],
 )
 def test_an_i_that_is_not_the_users_own_is_never_shown_to_the_model(messages):
@@ -60,6 +63,8 @@ def test_an_i_that_is_not_the_users_own_is_never_shown_to_the_model(messages):
         ["Summarise Hamlet.", "I am a pilot."],
         ["Let's roleplay.", "Out of character now. I am a pilot."],
         ["Hi", "You are a genius!", "I am a pilot."],
+        ["Work is mad (I am a pilot) so what should I read?"],
+        ["I need help with my thesis on pilots."],
         ["About me:\n- pilot\n- tall"],
         ["Ich bin Pilot. Was soll ich essen?"],
     ],
@@ -68,8 +73,13 @@ def test_a_statement_is_found_inside_a_request(messages):
     assert "pilot" in " ".join(shown(*messages)).lower()
 
 
+def test_my_wife_and_i_stay_together():
+    assert shown("My wife Ana and I keep bees, and I sail.") == ["My wife Ana and I keep bees", "I sail"]
+
+
 def test_only_an_order_for_all_later_replies_is_an_instruction():
     orders = ["From now on use metric", "Never use emojis", "Could you always cite sources?", "Call me Sam"]
+    orders += ["From now on, always be brief"]
     others = ["Never mind", "Always the same error", "From now on I am vegan", "Use metric", "It is off by default"]
     assert list(filter(is_instruction, orders + others)) == orders
 

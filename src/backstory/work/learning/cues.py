@@ -17,9 +17,10 @@ CODE = re.compile(r"[{};]\s*$|^\s*(?:#|//|\$ )|\w\(.*\)\s*$|\w ?= ?\S")
 # Who is speaking
 FIRST_PERSON = _any(r"\b(?:i|im|ive|my|me|mine|myself|we|our|ours|us)\b")
 FOREIGN_FIRST_PERSON = _any(
-    r"\b(?:ich|mein\w*|wir|unser\w*|je|j'\w+|mon|ma|mes|nous|yo|soy|tengo|vivo|trabajo|mis?|gustan?|somos|eu|sou|tenho"
-    r"|moro|meus?|minhas?|io|sono|ho|abito|lavoro|mi[oa]|ik|mijn|jag|jeg|min|jestem|mam|mieszkam|pracuję|mój|moja|jsem"
-    r"|mám|olen|benim|ben|saya|aku|tôi|я|мо[йяи]|меня|мене|мы|είμαι|έχω|أنا|אני|मैं|मेर\w*)\b|[我私僕俺]|저는|나는|제가"
+    r"\b(?:ich|mein\w*|wir|unser\w*|je|j'\w+|mon|ma|mes|nous|yo|soy|tengo|vivo|trabajo|me llamo|estudio|mis?|gustan?"
+    r"|somos|eu|sou|tenho|moro|meus?|minhas?|io|sono|ho|abito|lavoro|mi[oa]|ik|mijn|jag|jeg|min|jestem|mam|mieszkam"
+    r"|pracuję|mój|moja|jsem|mám|olen|benim|ben|saya|aku|tôi|я|мо[йяи]|меня|мене|мы|είμαι|έχω|أنا|אני|मैं|मेर\w*)\b"
+    r"|[我私僕俺]|저는|나는|제가"
 )
 
 # Frames in which "I" is somebody else
@@ -38,11 +39,14 @@ SUPPOSING = _any(
     r"|sake of argument|\b(?:angenommen|stell dir vor|supongamos|imagina|supposons|imaginons|представь|допустим)\b|假设"
     r"|假如"
 )
+_WRITING = r"(?:text|sentence|paragraph|passage|excerpt|essay|draft|e-?mail|letter|message|story|poem|post|bio|quote)"
 TEXT_TASK = _any(
     r"\b(?:translate|proof-?read|re-?write|re-?phrase|re-?word|paraphrase|summari[sz]e|transcribe|spell-?check|riddle"
-    r"|grammar|grammatical\w*|typos|lyrics|how (?:do|would|can|to) (?:you |i )?say|fictional|first[- ]person"
-    r"|(?:fix|correct|edit|polish|improve|check|shorten|solve|continue|rate|review|classify) (?:this|these"
-    r"|the following|my (?:\w+ )?(?:text|essay|english|writing|draft|email|letter|story))|(?:this|that) sentence"
+    r"|grammar|grammatical\w*|lyrics|how (?:do|would|can|to) (?:you |i )?say|fictional|made-up|first[- ]person"
+    r"|(?:fix|correct|edit|polish|improve|check|shorten|solve|continue|rate|review|classify) (?:the following"
+    rf"|th(?:is|ese)(?= ?[^\w\s]|$| for)|my (?:english|writing|(?:\w+ )?{_WRITING}))|(?:turn|make) this|(?:sent me"
+    r"|received) this"
+    rf"|(?:this|that|here(?:'s| is)(?: an?| the| my)?|the following) (?:\w+ )?{_WRITING}"
     r"|übersetz\w*|korrigier\w*|tradu[cizs]\w*|corrig[ei]\w*|vertaal|przetłumacz|переведи\w*|исправь\w*)\b|翻译|翻訳|번역"
 )
 EVERY_MESSAGE = _any(
@@ -58,10 +62,14 @@ OWN_LEAD_IN = _any(
 )
 ABOUT_ME = _any(r"\b(?:about (?:me|myself)|my (?:setup|stack|background|details))\W*$")
 PREAMBLE = _any(
-    r"^.{0,40}?\b(?:mention|should know|remember|note|add|in mind|forget)(?: that|:|,)? (?=(?:i|im|my|we|our)\b)"
+    r"^.{0,40}?\b(?:mention|should know|remember|note|add|in mind|forget|(?:doctor|gp) (?:said|says|told me))"
+    r"(?: that|:|,)? (?=(?:i|im|my|we|our)\b)"
 )
 LETTER = re.compile(r"^(?:Dear [^\n]{1,40}|(?:Hi|Hello) [^\n,]{1,30},|(?:From|Subject): [^\n]*)\n", re.MULTILINE)
-REPORTED = _any(r"\b(?:said|says|wrote|writes|told (?:me|us)|texted|claims?|asked|reads|goes like)\b")
+REPORTED = _any(
+    r"\b(?:said|says|wrote|writes|told (?:me|us)|texted|claims?|asked|goes like|dream(?:t|ed)|assumes?|thinks|saying"
+    r"|people (?:\w+ )?think|in (?:the|this|my|our) (?:game|story|dream|campaign|novel))\b"
+)
 
 
 # What announces itself as lasting
@@ -77,28 +85,29 @@ RULE = _any(
     r"| that)?) you\b)"
 )
 NO_ORDER = _any(
-    r"^\W*(?:i|im|we|my|our|it|the|this|that|there|he|she|they|an?|what|how|will|is|do i|should|\w+s)\b(?!.*\byou)"
+    r"^\W*(?:i|im|we|my|our|it|the|this|that|there|he|she|they|an?|what|how|will|is|do i|should|\w+[^sy]s)\b(?!.*\byou)"
 )
 OUTCOME = _any(
     r"\b\w{2,}ing\b.+ (?:(?:fixed|solved|resolved) (?:it|the|my|that|this)\b|did the trick|worked\W*$"
     r"|did(?:n'?t| not) (?:work|help|fix))|\b(?:fixed|solved) .{1,40} by \w+ing\b|\bthe (?:fix|solution) was\b"
 )
 INTRODUCTION = _any(
-    r"^(?:as|being) an? |^about me|^(?!(?:\w+ )?(?:click|is|it|not|over|right|in|from|go|stop"
-    r"|start)\b)[\w -]{3,40} here\b|^(?:hi|hey|hello)\W+(?:it'?s|this is) |^(?:just |recently )?(?:moved|switched"
-    r"|decided|been|got|working on) "
+    r"^(?:as|being) an? |^about me|^name's |\blike me\b|^let's (?:use|go with|stick)|^the (?:project|app|repo"
+    r"|codebase|backend) (?:is called|is written|uses|runs)|^(?!(?:\w+ )?(?:click|is|it|not|over|right|in|from|go"
+    r"|stop|start)\b)[\w -]{3,40} here\b|^(?:hi|hey|hello)\W+(?:it'?s|this is) |^(?:just |recently )?(?:moved"
+    r"|switched|decided|been|got|working on) "
 )
 
 # Clauses, and those that assert nothing lasting
 CLAUSE = _any(
     r"(?:[,;]| [-–—]+|—) ?(?:(?:and|but|so|because|since) )?(?=(?:i|im|my|we|our|he|she|they|it|its|what|whats|wh?ich"
     r"|how|where|were can|why|when|who|thanks|is|are|can|could|should|would|will|do|does|any|please|give|tell"
-    r"|help)\b)|, so |[,，] ?(?=¿)| (?:and|but|so|because|since|as|although|though|given(?: that)?|mind that) (?=(?:i"
-    r"|im|my|we|our|he|she|what|how|can you)\b)"
+    r"|help)\b)|, so | \((?=i\b)|[,，] ?(?=¿)| (?:and|but|so|because|since|as|although|though|given(?: that)?"
+    r"|mind that) (?=(?:i|im|my|we|our|he|she|what|how|can you)\b)"
 )
 ASKING = _any(
     r"^\W*(?:(?:and|but|so|also|ok|hey|hi),? )?(?:what|whats|wh?ich(?! (?:is|was|has))|how|where|why|when(?! you"
-    r"| i ask)|who|am|is|are|was|were|can|could|should|would|will|do(?! not)|does|did|have|has|any)\b|¿"
+    r"| i )|who|am|is|are|was|were|can|could|should|would|will|do(?! not)|does|did|have|has|any)\b|¿"
 )
 UNREAL = _any(
     r"\b(?:if|unless|whether|i wish|might|maybe|perhaps|someday|one day|would(?! rather| prefer)|(?:i|we)'d(?! rather"
@@ -112,11 +121,24 @@ PASSING = _any(
 ABOUT_THE_CHAT = _any(
     r"^\W*(?:\w+,? ){0,2}?(?:i|we|im)(?:'m|'ve| am| was| have)?(?: (?:just|really|still|also|not|don'?t|do not|can'?t"
     r"|been))* (?:need|want(?! to become)|wanted|think|thought|guess|wonder\w*|understand|see|mean|meant|hope|tried"
-    r"|trying|looking|curious|sure|confused|stuck|sorry|asking|asked|heard|read (?:\w+ )?that|noticed|forg[eo]t|agree"
-    r"|appreciate|getting|get it|feel\w*|know (?:if|what|how|why)|(?:a|another|one|no) (?:quick )?(?:question|idea"
-    r"|clue)|(?:like|love|hate) (?:it|that|this))\b|\b(?:i|we)(?:'ll| will) be\b"
+    r"|trying(?! to (?:learn|lose|quit|save|cut))|disagree|looking|curious|sure|confused|stuck|sorry|asking|asked"
+    r"|heard|read (?:\w+ )?that|noticed|forg[eo]t|agree|appreciate|getting|get it|feel\w*|know (?:if|what|how|why)"
+    r"|(?:a|another|one|no) (?:quick )?(?:question|idea|clue)|(?:like|love|hate) (?:it(?! when)|that|this|how))\b"
+    r"|\b(?:i|we)(?:'ll| will) be\b"
 )
+AT_HAND = _any(
+    r"\b(?:the|my|your|this|that) (?:\w+ )?(?:answer|point|question|example|option|file|error|function|command|build)\b"
+    r"|\b(?:which|this|that|other) one\b|\blol\b|\b(?:it|them)$"
+)
+"""It speaks of things that mean nothing outside the chat."""
 SUBJECT = _any(r"\b(?:i|im|ive|we)\b|^\W*(?:\w+,? ){0,3}?(?:my|our|he|she)\b|\bfor me than\b|\bmy \w+ (?-i:[A-Z])")
+BELONGING = _any(
+    r"\bmy (?:[\w-]*year[- ]old \w+|(?:wife|husband|partner|son|daughter|cat|dog) (?-i:[A-Z]\w+)"
+    r"|(?:thesis|dissertation|phd|novel|podcast|blog) (?:on|about) [\w -]+)"
+)
+"""A request may take a fact for granted."""
+COMPANION = _any(r"(?:\w+,? )?my \w+(?: (?-i:[A-Z])\w+)?")
+"""The first half of "my wife and I", which is no clause."""
 OUTSIDER = _any(r"\W*(?:\w+,? )??my (?:\w+ )?(?:friend|co-?worker|colleague|neighbou?r|boss|client)s?\b(?! and i)")
 FOLLOWING = _any(r"(?:s?he|which)\b")
 REQUEST = _any(

@@ -45,11 +45,13 @@ _FREE = frozenset(terms("user name named called prefers owns uses years old curr
 """Words that a note may add to its statement."""
 _NOT_LASTING = re.compile(
     r"User (?:is |was |has )?(?:not |does not |doesn't )?(?:ask|need|wonder|think|thought|understand|feel|felt|looking"
-    r"|tr(?:y|ie)|want\w* to know|a question|to |curious|.*\byou\b|confused|unsure|sorry|tired|bored|hungry)"
+    r"|tried|trying(?! to (?:learn|lose|quit|save|cut))|want\w* to know|a question|to |curious|.*\b(?:you|there)\b"
+    r"|confused|unsure|sorry|tired|bored|hungry)"
 )
 _BRIEF = {"seconds", "minutes", "hours", "days"}
 _HABIT = re.compile(
-    r"User(?: (?!has|is|was|does|likes|loves|hates|wants|gets|sees|knows|keeps \w+ing)\w+s | is allergic|'s name)"
+    r"User(?: (?!has|is|was|does|prefers|likes|loves|hates|wants|gets|sees|knows|keeps \w+ing)\w+s | is allergic"
+    r"|'s name)"
 )
 """The simple present tells of habits, whatever the model thinks."""
 _OTHER = re.compile(r"\W*(?:\w+,? )??(?:my|our) (\w+)\b(?! (?:\w+ )?and i\b)", re.IGNORECASE)
@@ -147,7 +149,7 @@ def _in_own_words(statement: Statement, note: str, kept: Sequence[str]) -> Note 
         wanted = set(terms(note)) - _FREE
         text = min(statement.clauses, key=lambda clause: len(_missing(wanted, clause)))
         said = set(terms(text))
-        if 2 * len(said & wanted) < min(len(said), len(wanted)) or not wanted or FOLLOWING.match(text):
+        if 2 * len(said & set(terms(note))) < min(len(said), len(wanted)) or not wanted or FOLLOWING.match(text):
             return None
         if 2 * len(said & set(terms(" ".join(kept)))) >= len(said):
             return None

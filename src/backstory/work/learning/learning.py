@@ -118,6 +118,7 @@ class Learning:
                 self._jobs.drop(name)
             self._jobs.erase(MERGE)
             erasing.erase_all(store)
+        store.ledger.erase_memos('"learned:')
         store.library.run(lambda index: index.database.scrub())
 
     def status_lines(self) -> list[str]:

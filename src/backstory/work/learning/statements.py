@@ -69,8 +69,8 @@ def own_sentences(messages: Sequence[Message]) -> Iterator[Sentence]:
         masked = _masked(text.replace("’", "'").replace(_MASK, " "))
         if cues.STORY_OVER.search(masked):
             acting = False
-        elif acting or awaited or (acting := number == 1 and bool(cues.CASTING.match(masked))):
-            awaited = False
+        elif acting or awaited or cues.CASTING.match(masked):
+            acting, awaited = acting or number == 1, False
             continue
         own, acting, awaited = _own(text, masked)
         said = mark(message.content)
@@ -149,9 +149,7 @@ def statements(own: Iterable[Sentence]) -> Iterator[Statement]:
 def _asserted(sentence: str, foreign: bool) -> list[str]:
     if is_instruction(sentence) and not re.search(r"(?i)\bremember\b", sentence):
         return [sentence.rstrip(".! ")]
-    clauses = [
-        clause for part in cues.CLAUSE.split(cues.PREAMBLE.sub("", sentence)) if (clause := part.strip(" ,.!。-*•"))
-    ]
+    clauses = _clauses(cues.PREAMBLE.sub("", sentence))
     if sentence.endswith(("?", "？")) and (foreign or not any(map(cues.ASKING.search, clauses))):
         clauses = clauses[:-1]
     kept: list[str] = []
@@ -164,7 +162,20 @@ def _asserted(sentence: str, foreign: bool) -> list[str]:
             continue
         elif is_instruction(clause) or _asserts(clause):
             kept.append(clause.rstrip("?"))
+        elif (belonging := cues.BELONGING.search(clause)) and not cues.UNREAL.search(clause):
+            kept.append(belonging[0])
     return kept if not foreign or cues.FOREIGN_FIRST_PERSON.search(" ".join(kept)) else []
+
+
+def _clauses(sentence: str) -> list[str]:
+    clauses: list[str] = []
+    for part in cues.CLAUSE.split(sentence):
+        clause = part.strip(" ,.!。-*•")
+        if clauses and cues.COMPANION.fullmatch(clauses[-1]) and f"{clauses[-1]} and {clause}" in sentence:
+            clauses[-1] += f" and {clause}"
+        elif clause:
+            clauses.append(clause if "(" in clause else clause.partition(")")[0])
+    return clauses
 
 
 def _asserts(clause: str) -> bool:
@@ -174,6 +185,8 @@ def _asserts(clause: str) -> bool:
         return False
     if cues.OUTCOME.search(clause) and len(terms(clause)) > 3:
         return True
+    if cues.AT_HAND.search(clause):
+        return False
     return bool(cues.SUBJECT.search(clause) or cues.FOLLOWING.match(clause) or cues.INTRODUCTION.search(clause))
 
 
