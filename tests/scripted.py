@@ -1,5 +1,6 @@
 """A model server that says what a test tells it to, and a client that chats as people's clients do."""
 
+import base64
 import contextlib
 import json
 import re
@@ -10,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx2 as httpx
 
+from backstory.base.files import read_bytes
 from backstory.base.model import client_options
 
 http = httpx.Client(**client_options() | {"timeout": 60})
@@ -22,6 +24,13 @@ def eventually(check, seconds=20):
         assert time.monotonic() < deadline, "it did not happen in time"
         time.sleep(0.02)
     return result
+
+
+def stored(home):
+    """All that the files of a home hold, the history's encoded copies included."""
+    data = b"\n".join(read_bytes(path) or b"" for path in home.rglob("*") if path.is_file())
+    copies = map(base64.b64decode, re.findall(rb'"before":"([\w+/=]*)"', data))
+    return b"\n".join([data, *copies]).decode(errors="ignore")
 
 
 def sse(*chunks):

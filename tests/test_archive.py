@@ -1,10 +1,7 @@
 import pytest
+from scripted import stored
 
 with_and_without_header = pytest.mark.parametrize("headers", [{}, {"chat": "1"}], ids=["no header", "header"])
-
-
-def stored(home):
-    return b"\n".join(path.read_bytes() for path in home.rglob("*") if path.is_file()).decode(errors="ignore")
 
 
 def kept(memory):

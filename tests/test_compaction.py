@@ -70,7 +70,7 @@ def test_the_summary_takes_the_place_of_old_turns_until_undo(talk, model):
     assert asks(model) == ["Third.", "Fourth.", "Fifth."]
     assert re.fullmatch(r"Be brief.\n\n<memory>\nSummary.*\nGist 1.\n</memory>", model.messages[0]["content"])
     talk.say("What can my parrot whistle?")
-    assert "User: My parrot Kiwi can whistle a tango." in model.messages[-1]["content"]
+    assert "User: My parrot Kiwi can whistle a tango." in model.added
     talk.say("/memories undo")
     talk.say("Sixth.")
     assert (len(asks(model)), "Gist" in model.prompt) == (7, False)
@@ -167,7 +167,7 @@ def test_a_long_chat_never_overflows_and_loses_nothing(chat, model, summary):
     talk.say("My parrot Kiwi can whistle a tango.")
     for number in range(30):
         talk.say(f"Day {number}. {FILLER * 3}")
-    assert "tango" not in model.prompt
+    assert "My parrot Kiwi can whistle a tango." not in asks(model)
     talk.say("What can my parrot whistle?")
     assert max(map(size, model.requests)) <= 2048
     assert [model.messages[0]["content"][:9], asks(model)[0], asks(model)[-2][:7]] == [
@@ -175,7 +175,7 @@ def test_a_long_chat_never_overflows_and_loses_nothing(chat, model, summary):
         "Hello there.",
         "Day 29.",
     ]
-    assert "Kiwi can whistle a tango" in model.messages[-1]["content"]
+    assert "Kiwi can whistle a tango" in model.added
     assert len(summaries(model)) < 20
 
 

@@ -63,3 +63,10 @@ def test_only_facts_about_the_user_cross_into_a_story_and_none_come_out(chat, mo
     assert [word in model.added for word in ("Güzel", "nuts", "Redbeard", "Gull")] == [False, True, True, True]
     chat().say("What is my name, and your ship?")
     assert [word in model.added for word in ("Güzel", "nuts", "Redbeard", "Gull")] == [True, True, False, False]
+
+
+def test_a_coding_agents_working_folder_is_its_space(chat, model):
+    chat(system="You are an agent. Your working directory is /src/shop.\nBe brief.").say(ANECDOTE)
+    for other, sees in [(chat(), False), (chat(space="/src/shop"), True)]:
+        other.say(QUESTION)
+        assert ("tango" in model.added) == sees

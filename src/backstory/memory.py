@@ -13,11 +13,20 @@ from backstory.work.store import Store
 
 if TYPE_CHECKING:
     from backstory.work.compaction.manual import Compacted
-    from backstory.work.importers.importer import Imported
+    from backstory.work.export import Exported
+    from backstory.work.importers.report import Imported
+    from backstory.work.purging import Purged
     from backstory.work.seeds.saving import Reply, SavedReplies
     from backstory.work.status import Status
     from backstory.work.turn.conversation import Caller
     from backstory.work.turn.turn import Turn
+
+
+Progress = Callable[[int], object]
+
+
+def _unwatched(progress: object) -> None:
+    pass
 
 
 class Memory(Store):
@@ -68,18 +77,27 @@ class Memory(Store):
         return Turn(self, body, parsed, caller)
 
     def import_chats(
-        self, path: str | os.PathLike[str], progress: Callable[[int], object] = lambda count: None
+        self, path: str | os.PathLike[str], progress: Progress = _unwatched, on_chat: Progress = _unwatched
     ) -> "Imported":
-        """Returns once they are fully searchable."""
+        """Import a file, a folder or an archive. Returns once all of it is fully searchable.
+
+        `on_chat` is told of chats as they are read, and `progress` of passages as they are embedded.
+        """
         from backstory.work.importers.importer import import_path
 
-        return import_path(self, Path(path).expanduser(), progress)
+        return import_path(self, Path(path).expanduser(), progress, on_chat)
 
-    def export(self, path: str | os.PathLike[str]) -> Any:
+    def export(self, path: str | os.PathLike[str]) -> "Exported":
         """To a `.jsonl` file, the chats; to a `.zip` file or a folder, the whole store."""
         from backstory.work.export import export_path
 
         return export_path(self, Path(path).expanduser())
+
+    def purge(self, id: str) -> "Purged":
+        """Erase an item for good, also one that was forgotten, with every copy that Backstory has made of it."""
+        from backstory.work.purging import purge
+
+        return purge(self, id)
 
     def replies(self, chat: str) -> "list[Reply]":
         """An archived chat's replies, numbered as `save` counts them."""
@@ -113,7 +131,7 @@ class Memory(Store):
         return names
 
     def compact(
-        self, chat: str | None = None, note: str = "", progress: Callable[[str], object] = lambda line: None
+        self, chat: str | None = None, note: str = "", progress: Callable[[str], object] = _unwatched
     ) -> "Compacted":
         """Write the transcript and a summary of an archived chat, by default the latest, and compact it in place."""
         from backstory.work.compaction.manual import compact_archived

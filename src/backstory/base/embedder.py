@@ -1,6 +1,5 @@
 """Turns text into unit vectors, with an ONNX model or another server's `/v1/embeddings`."""
 
-import itertools
 import os
 import threading
 from abc import ABC, abstractmethod
@@ -13,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from backstory.base.errors import BackstoryError, ModelError, Unreachable, explain
+from backstory.base.errors import ModelError, Unreachable, explain
 from backstory.base.settings import Settings
 
 Floats = NDArray[np.float32]
@@ -51,11 +50,14 @@ class Embedder(ABC):
     def fetch(self) -> None:  # noqa: B027 (a server has nothing to download)
         pass
 
+    def load(self) -> None:  # noqa: B027
+        """Do now what the first text would otherwise wait for."""
+
     def queries(self, texts: Sequence[str]) -> Floats:
-        return _unit(self._embed([self._query_prefix + text for text in texts], patient=False))
+        return unit(self._embed([self._query_prefix + text for text in texts], patient=False))
 
     def passages(self, texts: Sequence[str]) -> Floats:
-        return _unit(self._embed([self._passage_prefix + text for text in texts], patient=True))
+        return unit(self._embed([self._passage_prefix + text for text in texts], patient=True))
 
     def floor(self) -> float:
         """The cosine of unrelated texts: near 0 for some models and near 0.8 for others."""
@@ -114,10 +116,13 @@ class OnnxEmbedder(Embedder):
         tokenizer.padding, tokenizer.truncation = None, tokenizers.Truncation(MAX_TOKENS)
         return session, tokenizer.compile(), {given.name for given in session.get_inputs()}
 
-    def _embed(self, texts: list[str], patient: bool) -> Floats:
+    def load(self) -> None:
         with self._loading:
             self.fetch()
             _ = self._runtime
+
+    def _embed(self, texts: list[str], patient: bool) -> Floats:
+        self.load()
         if len(texts) < 16:
             return np.stack([self._embed_one(text) for text in texts])
         with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
@@ -145,26 +150,26 @@ class RemoteEmbedder(Embedder):
 
     def _embed(self, texts: list[str], patient: bool) -> Floats:
         batches = (self._post(texts[start : start + 32], 120 if patient else 3) for start in range(0, len(texts), 32))
-        return np.array(list(itertools.chain.from_iterable(batches)), dtype=np.float32)
+        return np.concatenate(list(batches))
 
-    def _post(self, texts: list[str], timeout: float) -> list[list[float]]:
+    def _post(self, texts: list[str], timeout: float) -> Floats:
         import httpx2 as httpx
 
         try:
             response = self._client.post(self._url, json={"model": self.model, "input": texts}, timeout=timeout)
             rows = sorted(response.raise_for_status().json()["data"], key=lambda row: row.get("index", 0))
-            return [row["embedding"] for _, row in zip(texts, rows, strict=True)]
+            vectors = np.array([row["embedding"] for row in rows], np.float32).reshape(len(texts), -1)
+            return np.asarray_chkfinite(vectors)
         except httpx.TransportError as error:
             raise Unreachable(f"The embedder at {self._url} does not answer: {explain(error)}") from error
         except (httpx.HTTPError, ValueError, LookupError, TypeError) as error:
             raise ModelError(f"The embedder at {self._url} refused: {explain(error)}") from error
 
 
-def _unit(vectors: Floats) -> Floats:
-    if vectors.ndim != 2 or not np.isfinite(vectors).all():
-        raise BackstoryError("The embedder's answer is not a list of vectors.")
-    unit: Floats = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
-    return unit
+def unit(vectors: Floats) -> Floats:
+    lengths = np.sqrt(np.einsum("...i,...i", vectors, vectors))
+    scaled: Floats = vectors / np.maximum(lengths, 1e-9)[..., None]
+    return scaled
 
 
 def embedder_for(settings: Settings) -> Embedder | None:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from datetime import datetime
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from backstory.base.files import append_lines, decode, digest, read_bytes, renam
 USER = ""
 """The actor for all that the user does outside a chat. Inside one, the actor is `chat:<id>`."""
 BACKGROUND = "background"
+_encode = msgspec.json.Encoder().encode_lines
 
 
 class Edit(msgspec.Struct, omit_defaults=True):
@@ -36,6 +37,18 @@ class Edit(msgspec.Struct, omit_defaults=True):
             edit.removed = [(number, line) for number, line in enumerate(old) if line not in kept]
         return edit
 
+    def revised(self, revise: Callable[[str], str | None]) -> "Edit | None":
+        """With each line as `revise` gives it. None if the edit was only about lines that are gone."""
+        if self.added is None:
+            return self
+        old = _lines(self.before)
+        before, added = ([line for line in map(revise, lines) if line is not None] for lines in (old, self.added))
+        removed = [(number, line) for number, old_line in self.removed if (line := revise(old_line)) is not None]
+        if (before, added, removed) == (old, self.added, self.removed):
+            return self
+        # No file has this digest, so an undo goes line by line.
+        return Edit(self.path, _joined(before), "revised", added, removed) if added or removed else None
+
     def reverted(self, current: bytes | None) -> bytes | None:
         if _fingerprint(current) == self.after or current == self.before:
             return self.before
@@ -47,7 +60,7 @@ class Edit(msgspec.Struct, omit_defaults=True):
         for number, line in self.removed:
             if line not in present:
                 lines.insert(number, line)
-        return "".join(f"{line}\n" for line in lines).encode() or None
+        return _joined(lines)
 
 
 class Action(msgspec.Struct):
@@ -76,11 +89,11 @@ class History:
 
     def record(self, action: Action, edits: list[Edit]) -> None:
         """An action that is recorded again, as a long import is, gains the edits."""
-        path, lines = self.folder / f"{action.id}.done.jsonl", msgspec.json.Encoder().encode_lines
+        path = self.folder / f"{action.id}.done.jsonl"
         if path.exists():
-            append_lines(path, lines(edits))
+            append_lines(path, _encode(edits))
         else:
-            replace_files({path: lines([action, *edits])})
+            replace_files({path: _encode([action, *edits])})
 
     def record_move(self, old: Path, new: Path) -> None:
         append_lines(self.folder / "moves", msgspec.json.encode([self.name(old), self.name(new)]) + b"\n")
@@ -112,7 +125,7 @@ class History:
 
     def reversal(self, action: Action) -> dict[Path, bytes | None]:
         """The contents that take an action back while keeping what others did since."""
-        moves = [msgspec.json.decode(line) for line in (read_bytes(self.folder / "moves") or b"").splitlines()]
+        moves = self._moves()
         contents: dict[Path, bytes | None] = {}
         for edit in reversed(self.edits(action)):
             name = edit.path
@@ -122,12 +135,35 @@ class History:
             contents[path] = edit.reverted(contents[path] if path in contents else read_bytes(path))
         return contents
 
+    def erase(self, files: Collection[Path], revise: Callable[[str], str | None], texts: Collection[str]) -> None:
+        """Drop all edits of some files, pass the lines of the others through `revise`, and blank out `texts`."""
+        names = {self.name(path) for path in files}
+        moves = self._moves()
+        names |= {name for move in moves if names.intersection(move) for name in move}
+        contents = {self.folder / "moves": _encode([move for move in moves if names.isdisjoint(move)]) or None}
+        for action in self.actions():
+            edits = self.edits(action)
+            kept = [revised for edit in edits if edit.path not in names and (revised := edit.revised(revise))]
+            if kept != edits or any(text in action.summary for text in texts):
+                blank = msgspec.structs.replace(action, summary="An action on something that was purged")
+                matters = any(not edit.path.startswith("state/") for edit in kept)
+                named = any(text in action.summary for text in texts) or len(kept) < len(edits)
+                contents[self.file(action)] = _encode([blank if named else action, *kept]) if matters else None
+        replace_files(contents)
+
+    def _moves(self) -> list[tuple[str, str]]:
+        return msgspec.json.Decoder(tuple[str, str]).decode_lines(read_bytes(self.folder / "moves") or b"")
+
     def mark(self, action: Action, state: str) -> None:
         rename(self.file(action), self.file(msgspec.structs.replace(action, state=state)))
 
 
 def _fingerprint(content: bytes | None) -> str:
     return "" if content is None else digest(content)
+
+
+def _joined(lines: list[str]) -> bytes | None:
+    return "".join(f"{line}\n" for line in lines).encode() or None
 
 
 def _lines(content: bytes | None) -> list[str]:

@@ -147,9 +147,9 @@ def load_settings(file: Path, overrides: Mapping[str, Any], inherited: Settings 
     """A profile has `inherited` settings, which already hold the environment and the overrides."""
     if inherited:
         shared = {name: value for name, value in msgspec.structs.asdict(inherited).items() if name not in PERSONAL}
-        return parse_settings(shared | _read(file), str(file))
+        return parse_settings(shared | settings_in(file), str(file))
     variables = {name: os.environ.get(f"BACKSTORY_{name.upper()}") for name in Settings.__struct_fields__}
-    values = _read(file)
+    values = settings_in(file)
     parse_settings(values, str(file))
     for layer in (variables, overrides):
         values |= {name: value for name, value in layer.items() if value is not None}
@@ -181,7 +181,7 @@ def _as_typed(value: Any, default: Any) -> Any:
     return value
 
 
-def _read(file: Path) -> dict[str, Any]:
+def settings_in(file: Path) -> dict[str, Any]:
     if not file.exists():
         return {}
     import tomllib

@@ -18,8 +18,76 @@ STOP_WORDS = frozenset(
     wouldn you your yours yourself""".split()  # noqa: SIM905
 )
 
+_IRREGULAR = {
+    form: forms.split()[0]
+    for forms in [
+        "go went gone",
+        " buy bought",
+        " get got gotten",
+        " make made",
+        " take took taken",
+        " see saw seen",
+        " meet met",
+        "\n    give gave given",
+        " find found",
+        " begin began begun",
+        " come came",
+        " become became",
+        " run ran",
+        " pay paid",
+        " build built",
+        "\n    spend spent",
+        " keep kept",
+        " eat ate eaten",
+        " drink drank",
+        " drive drove driven",
+        " fly flew flown",
+        " write wrote written",
+        "\n    speak spoke spoken",
+        " teach taught",
+        " think thought",
+        " bring brought",
+        " catch caught",
+        " sell sold",
+        " lose lost",
+        " feel felt",
+        "\n    grow grew grown",
+        " break broke broken",
+        " choose chose chosen",
+        " draw drew drawn",
+        " hear heard",
+        " hold held",
+        " hide hid hidden",
+        "\n    know knew known",
+        " lead led",
+        " ride rode",
+        " send sent",
+        " sing sang sung",
+        " sleep slept",
+        " steal stole stolen",
+        " swim swam",
+        "\n    throw threw thrown",
+        " wear wore worn",
+        " forget forgot forgotten",
+        " child children kid kids",
+        " person people",
+        " woman women",
+        "\n    man men",
+        " mouse mice",
+        " foot feet",
+        " tooth teeth",
+        " mother mom mum",
+        " father dad",
+        " favorite favourite",
+        " color colour",
+    ]
+    for form in forms.split()[1:]
+}
+"""A question says "buy" where its answer said "bought", and a stemmer does not know that."""
+
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
+_IDEOGRAPH = re.compile("[\u3400-\u9fff]")
 # Python does not count accents and Indic vowel signs as letters, so they are named.
 _WORD = re.compile(r"[\w\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0eff]+(?:\+\+|#(?!\w))?")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]")
@@ -79,13 +147,14 @@ def terms(text: str) -> list[str]:
 def word_terms(word: str) -> tuple[str, ...]:
     word = unicodedata.normalize("NFKC", word)
     found = [run[i : i + 2] for run in _UNSPACED_RUN.findall(word) for i in range(max(1, len(run) - 1))]
+    found += _IDEOGRAPH.findall(word) if len(word) > 1 else []
     for rest in _UNSPACED_RUN.split(word):
         parts = [part for part in _IDENTIFIER_JOINT.split(rest) if part]
         for part in ["".join(parts), *parts] if len(parts) > 1 else parts:
             bare = "".join(words(fold(part).translate(_BARE_LETTERS)))[:40]
             if bare and bare not in STOP_WORDS:
                 with _stemming:
-                    found.append(_stemmer.stemWord(bare))
+                    found.append(_stemmer.stemWord(_IRREGULAR.get(bare, bare)))
     return tuple(found)
 
 

@@ -142,21 +142,13 @@ class Chats(Kind):
         return (id, int(number)) if id and number.isdecimal() and not self.path(key).exists() else (key, 0)
 
     def read(self, key: str) -> str:
-        return "\n".join(self._blocks(self.locate(key)[0]))
-
-    def line(self, key: str) -> int:
-        """Where a key's message starts in what `read` gives."""
-        id, number = self.locate(key)
-        return sum(block.count("\n") + 1 for block in self._blocks(id)[:number]) + 1
-
-    def _blocks(self, id: str) -> list[str]:
-        chat = self.load(id)
+        chat = self.load(self.locate(key)[0])
         blocks = [f"# {chat.title}\n"]
         for message in chat.messages:
             when = (message.created or chat.header.created)[:16].replace("T", " ")
             body = "\n".join(filter(None, [message.content, *(f"Called {call}" for call in message.calls)]))
             blocks.append(f"{speaker(message)} ({when}):\n{body}\n")
-        return blocks
+        return "\n".join(blocks)
 
     def forget(self, key: str, change: Change) -> str:
         """A message's id forgets that message alone."""
@@ -169,7 +161,7 @@ class Chats(Kind):
         if number > len(chat.messages):
             raise NotFound(f"The chat “{chat.title}” has only {len(chat.messages)} messages.")
         message, lines = chat.messages[number - 1], self.path(id).read_bytes().splitlines(keepends=True)
-        change.write(self.path(id), b"".join(line for line in lines if _parse_line(line) != message), by_line=True)
+        change.write(self.path(id), b"".join(line for line in lines if parse_line(line) != message), by_line=True)
         self._forgotten.add(change, _message_id(id, message))
         return shorten(message.content, 60)
 
@@ -252,7 +244,7 @@ def _message_id(chat: str, message: Message) -> str:
     return digest(chat, message.role, squeeze(message.content))
 
 
-def _parse_line(line: bytes) -> Record | None:
+def parse_line(line: bytes) -> Record | None:
     try:
         record: Record = _record(line)
     except (msgspec.DecodeError, UnicodeDecodeError):
@@ -262,7 +254,7 @@ def _parse_line(line: bytes) -> Record | None:
 
 def parse(data: bytes, path: Path) -> Chat:
     header, messages, left = None, [], set[str]()
-    for record in map(_parse_line, data.removeprefix(b"\xef\xbb\xbf").splitlines()):
+    for record in map(parse_line, data.removeprefix(b"\xef\xbb\xbf").splitlines()):
         if isinstance(record, Message):
             messages.append(record)
         elif isinstance(record, Branch):

@@ -88,7 +88,7 @@ class Facts(Kind):
         changed = date.fromtimestamp(path.stat().st_mtime).isoformat()
         return [
             Entry(item=fact.id, text=fact.text, title=fact.text, date=changed, space=space, owner=owner)
-            for fact in _mark_overridden(_load(path))
+            for fact in _mark_overridden(facts_in(path))
             for space, owner in [fact.confined_to]
             if not fact.overridden
         ]
@@ -105,23 +105,23 @@ class Facts(Kind):
         text = self.read(key)
         while fact := self.get(f"fact:{key}", change):
             # An older line with the same label would otherwise come into force.
-            same = [other for other in _load(Path(fact.file), change) if other.key == fact.key]
+            same = [other for other in facts_in(Path(fact.file), change) if other.key == fact.key]
             self._rewrite(change, Path(fact.file), same if same[-1].id == fact.id else [fact])
         return text
 
     def all(self) -> list[Fact]:
         """Of every chat and space."""
-        return [fact for name in self._names() for fact in _mark_overridden(_load(self.folder / name))]
+        return [fact for name in self._names() for fact in _mark_overridden(facts_in(self.folder / name))]
 
     def get(self, id: str, change: Change | None = None) -> Fact | None:
         return next(
-            (fact for name in self._names() for fact in _load(self.folder / name, change) if fact.id == id), None
+            (fact for name in self._names() for fact in facts_in(self.folder / name, change) if fact.id == id), None
         )
 
     def visible(self, place: Place = OUTSIDE) -> list[Fact]:
         """Global facts, then the space's, then the chat's. Of those with one label, the last is in force."""
         paths = [*self._paths("global", place), *self._paths("space", place), *self._paths("chat", place)]
-        facts = [fact for path in paths for fact in _load(path)]
+        facts = [fact for path in paths for fact in facts_in(path)]
         return _mark_overridden([fact for fact in facts if fact.confined_to[0] in (None, file_key(place.space))])
 
     def matching(self, words: str, place: Place = OUTSIDE) -> list[Fact]:
@@ -166,7 +166,7 @@ class Facts(Kind):
 
     def _put(self, change: Change, path: Path, line: str) -> Saved:
         fact = _fact(line, path)
-        rivals = [other for other in _load(path, change) if other.key == fact.key]
+        rivals = [other for other in facts_in(path, change) if other.key == fact.key]
         if rivals and rivals[-1].id == fact.id:
             return Saved(rivals[-1], [], new=False)
         self._rewrite(change, path, rivals, fact)
@@ -197,7 +197,7 @@ class Facts(Kind):
             *older, newest = self._paths("chat", place)
             if older:
                 with self.home.change(None) as change:
-                    lines = {fact.id: fact.text for path in [*older, newest] for fact in _load(path)}
+                    lines = {fact.id: fact.text for path in [*older, newest] for fact in facts_in(path)}
                     change.write(newest, "".join(f"{line}\n" for line in lines.values()))
                     for path in older:
                         change.write(path, None)
@@ -262,18 +262,18 @@ def _fact(line: str, path: Path) -> Fact:
     return Fact(id, line, *phrasing.split_label(re.sub(r"^[-*•] ", "", line)), scope, owner, str(path))
 
 
-def _load(path: Path, change: Change | None = None) -> tuple[Fact, ...]:
+def facts_in(path: Path, change: Change | None = None) -> tuple[Fact, ...]:
     if change and path in change.contents:
-        return _parse(decode(change.read(path) or b""), path)
+        return facts_of(decode(change.read(path) or b""), path)
     return _cached(path, current) if (current := stamp(path)) and path.is_file() else ()
 
 
 @lru_cache(maxsize=256)
 def _cached(path: Path, stamp: str) -> tuple[Fact, ...]:
-    return _parse(read_text(path), path)
+    return facts_of(read_text(path), path)
 
 
-def _parse(text: str, path: Path) -> tuple[Fact, ...]:
+def facts_of(text: str, path: Path) -> tuple[Fact, ...]:
     return tuple(_fact(line.strip(), path) for line in text.split("\n") if line.strip())
 
 

@@ -180,7 +180,7 @@ class Seeds(Kind):
     def add(self, name: str, seeds: Sequence[Seed | dict[str, Any]], change: Change) -> int:
         """Append those that the file lacks, and give their number. `name` comes from `name_for`."""
         path = self.folder / name
-        stored = _objects(decode(data), path) if (data := change.read(path)) else []
+        stored = seeds_in(decode(data), path) if (data := change.read(path)) else []
         known, count = {_seed(item, path).marks for item in stored}, len(stored)
         for item in msgspec.to_builtins(seeds):
             if (marks := _seed(item, path).marks) not in known:
@@ -193,7 +193,7 @@ class Seeds(Kind):
     def move(self, old: str, new: str, change: Change) -> None:
         """Onto an existing name, it appends."""
         if old != new:
-            self.add(new, _objects(read_text(self.folder / old), self.folder / old), change)
+            self.add(new, seeds_in(read_text(self.folder / old), self.folder / old), change)
             self.forget(old, change)
 
     def tidy(self) -> None:
@@ -233,7 +233,7 @@ def _legal(typed: str, what: str) -> str:
     return legal
 
 
-def _objects(text: str, path: Path) -> list[Any]:
+def seeds_in(text: str, path: Path) -> list[Any]:
     """Older files hold one bare object."""
     try:
         value = msgspec.json.decode(text)
@@ -253,4 +253,4 @@ def _seed(item: Any, path: Path) -> Seed:
 
 @lru_cache(maxsize=256)
 def _load(path: Path, stamp: str) -> tuple[Seed, ...]:
-    return tuple(_seed(item, path) for item in _objects(read_text(path), path))
+    return tuple(_seed(item, path) for item in seeds_in(read_text(path), path))

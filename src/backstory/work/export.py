@@ -14,8 +14,7 @@ from backstory.base.errors import BackstoryError, explain
 from backstory.base.files import digest, read_bytes, read_text, rename, walk
 from backstory.base.home import Home
 from backstory.base.secrets import redact
-from backstory.base.settings import PERSONAL
-from backstory.base.settings import _read as settings_in
+from backstory.base.settings import PERSONAL, settings_in
 from backstory.kinds import findings
 from backstory.kinds.chats import Chat, Header, parse
 from backstory.kinds.findings import Finding, Record, Verdict

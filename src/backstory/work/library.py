@@ -65,6 +65,16 @@ class Library:
         except sqlite3.Error as error:
             raise BackstoryError(f"The index in {self._home.root / 'index'} cannot be used: {error}.") from error
 
+    def settle(self, seconds: float) -> bool:
+        """Wait for a scan that is under way, and briefly for the embedding. False if keyword search is incomplete."""
+        self.run(lambda index: None)  # Scans, unless another thread already does.
+        if not self._scanning.acquire(timeout=seconds):
+            return False
+        self._scanning.release()
+        self.run(warm_up)
+        self.run(lambda index: index.vectors.wait(min(2, seconds)))
+        return True
+
     def rescan(self) -> None:
         """Have the next job look at every file first."""
         self._next_scan = 0
@@ -182,6 +192,6 @@ class Library:
 
 def warm_up(index: Index) -> None:
     """Do now what the next search would otherwise wait for."""
-    index.vectors.query(["ready"])
+    index.vectors.ready()
     with index.database.lock:
         index.catalog.refresh()

@@ -3,6 +3,7 @@
 import msgspec
 
 from backstory.base.errors import BackstoryError, ModelError, explain
+from backstory.work.importers import report
 from backstory.work.library import Index
 from backstory.work.store import Store
 
@@ -20,6 +21,7 @@ class Status(msgspec.Struct, kw_only=True):
     problems: list[str] = []
     """Files that cannot be read."""
     learning: list[str] = []
+    imports: list[str] = []
     faults: list[str] = []
     """What has failed lately in this process."""
 
@@ -35,6 +37,7 @@ class Status(msgspec.Struct, kw_only=True):
             f"Stored: {stored or 'nothing yet'}",
             f"Embedder: {self.embedder}{waiting}",
             *self.learning,
+            *self.imports,
             *(f"Unreadable: {problem}" for problem in self.problems),
             *(f"Fault: {fault}" for fault in self.faults),
         ]
@@ -62,5 +65,6 @@ def status(store: Store) -> Status:
         found.problems = [explain(error)]
     with store.home.tolerating("Reading the state of learning"):
         found.learning = store.learning.status_lines()
+    found.imports = report.status_lines(store.home)
     found.faults = list(store.home.faults)
     return found

@@ -145,25 +145,19 @@ class Store:
 
         `earlier` are the messages before it, for follow-ups. `held` are ids and marks of what the prompt holds.
         """
-        from backstory.work.recall.recall import recall
+        from backstory.work.recall.recall import recall, signals_for
 
         settings = self.settings
         budget = settings.recall_tokens if budget is None else budget
         if budget < 0:
             raise BackstoryError(f"The budget is a number of tokens, not {budget}.")
         kinds = [kind for kind in settings.recall_kinds if kind != "learned" or settings.use_learned]
-        return self.library.run(
-            lambda index: recall(
-                index,
-                self.veil(index, place),
-                text,
-                budget=budget,
-                kinds=kinds,
-                place=place,
-                earlier=earlier,
-                held=held,
-            )
-        )
+
+        def job(index: "Index") -> Recalled:
+            signals = signals_for(index, text, earlier, kinds, place, held)
+            return recall(index, self.veil(index, place), signals, budget, held)
+
+        return self.library.run(job)
 
     def still_valid(self, excerpts: Sequence[Excerpt], place: Place) -> set[Excerpt]:
         from backstory.work.recall.recall import still_valid

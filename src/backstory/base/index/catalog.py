@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from backstory.base.embedder import Floats
 from backstory.base.files import file_key
 from backstory.base.index.database import IN_LIST, Database, listed
-from backstory.base.index.passages import ROW, label, private_label
+from backstory.base.index.passages import ROW, TRAITS, label, private_label
 from backstory.base.index.vectors import quantize
 
 Ids = NDArray[np.int32]
 Mask = NDArray[np.bool_]
 CACHED_TERMS = 4096
-_DERIVED = {"alive": "?", "after": "i4", "scale": "f4"}
-"""`scale` is the inverse length of the vector, or 0 while there is none."""
+_DERIVED = {"alive": "?", "after": "i4", "scale": "f4", "prior": "f4"}
+"""`scale` is the inverse length of the vector, or 0 while there is none. `prior` favours the user's own words."""
 
 
 class Catalog:
@@ -34,6 +34,7 @@ class Catalog:
         self._last_vector = self._last_removal = 0
         self.size = 1
         self.floor = 0.0
+        self._sum, self._summed = np.zeros(0, np.float32), 0
         self.speakers: list[str] = []
 
     def __getitem__(self, column: str) -> NDArray[Any]:
@@ -69,6 +70,10 @@ class Catalog:
             for name in ROW.names or ():
                 columns[name][ids] = rows[name]
             columns["alive"][ids] = True
+            assistant, first_person = (
+                rows["traits"][:, TRAITS.index(name)] > 0 for name in ("assistant", "first_person")
+            )
+            columns["prior"][ids] = 0.15 * first_person - assistant * (0.6 + 0.3 * (rows["part"] > 0))
             columns["after"][rows["before"]] = ids
             self.size = batch[-1][0] + 1
         columns["after"][0] = 0
@@ -79,11 +84,14 @@ class Catalog:
         if (embedder := (database.meta("embedder"), dimensions)) != self._embedder:
             self._embedder, self._vectors = embedder, np.zeros((len(self._vectors), dimensions), np.int8)
             self._columns["scale"][:] = 0
+            self._sum, self._summed = np.zeros(dimensions, np.float32), 0
         for batch in database.batches("SELECT id, passage, vector FROM vectors WHERE id > ?", self._last_vector):
             ids = [passage for _, passage, _ in batch]
             vectors = np.frombuffer(b"".join(vector for *_, vector in batch), np.int8).reshape(len(ids), dimensions)
             self._vectors[ids] = vectors
             self._columns["scale"][ids] = 1 / np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.int32).clip(1))
+            self._sum += np.einsum("i,ij->j", self._columns["scale"][ids], vectors)
+            self._summed += len(ids)
             self._last_vector = batch[-1][0]
 
     def visible(self, kinds: Iterable[str], space: str | None, chat: str | None, held: Iterable[str] = ()) -> Mask:
@@ -104,15 +112,16 @@ class Catalog:
             ] = False
         return mask
 
-    def postings(self, term: str) -> Ids:
-        """The passages that hold a term, removed ones among them."""
-        ids, known = self._postings.pop(term, (np.zeros(0, np.int32), 0))
+    def postings(self, term: str, prefix: bool = False) -> Ids:
+        """The passages that hold a term, or one that starts so; removed ones among them."""
+        query = f'"{term}"{"*" * prefix}'
+        ids, known = self._postings.pop(query, (np.zeros(0, np.int32), 0))
         if known < self.size:
             sql = "SELECT group_concat(rowid) FROM postings WHERE postings MATCH ? AND rowid >= ?"
-            ids = np.concatenate([ids, self._ids(sql, f'"{term}"', known)])
+            ids = np.concatenate([ids, self._ids(sql, query, known)])
         if len(self._postings) >= CACHED_TERMS:
             del self._postings[next(iter(self._postings))]
-        self._postings[term] = ids, self.size
+        self._postings[query] = ids, self.size
         return ids
 
     def _ids(self, sql: str, *parameters: Any) -> Ids:
@@ -120,16 +129,26 @@ class Catalog:
         ids = np.fromstring(self._database.query(sql, *parameters)[0][0] or "", np.int32, sep=",")
         return ids[ids < self.size]
 
-    def cosines(self, query: Floats) -> Floats:
-        """Of every passage, on a scale where unrelated text has 0 whatever the model."""
+    @property
+    def centre(self) -> Floats:
+        """The mean of the vectors."""
+        return self._sum / np.float32(max(1, self._summed))
+
+    def cosines(self, query: Floats, centre: Floats | None = None) -> Floats:
+        """Of every passage, on a scale where unrelated text has 0 whatever the model: seen from `centre`, if given."""
         if len(query) != self._vectors.shape[1]:
             return np.zeros(self.size, np.float32)
-        probe = quantize(query[None])
-        dots = np.asarray(numkong.cdist(probe, self._vectors[: self.size], metric="dot", out_dtype="float32"))[0]
-        cosines: Floats = (dots * self["scale"] / np.linalg.norm(probe.astype(np.float32)) - self.floor) / (
-            1 - self.floor
+        probe, scale = quantize(query[None]), self["scale"]
+        cosines: Floats = np.asarray(
+            numkong.cdist(probe, self._vectors[: self.size], metric="dot", out_dtype="float32")
+        )[0]
+        zero, one = (
+            (self.floor, 1 - self.floor)
+            if centre is None
+            else (query @ centre, np.sqrt(1 - min(0.99, float(centre @ centre))))
         )
-        cosines[self["scale"] == 0] = 0
+        cosines *= scale / np.float32(np.linalg.norm(probe.astype(np.float32)) * one)
+        cosines -= np.float32(zero / one) * (scale > 0)
         return cosines
 
     def vectors(self, ids: NDArray[Any]) -> Floats:

@@ -15,7 +15,7 @@ from backstory.base.index import passages
 from backstory.base.sqlite import connect
 from backstory.base.text import size, terms
 
-VERSION = 1
+VERSION = 2
 """Raise it when the tables, the passages or the terms change: a new file is then built."""
 
 # Ids are never reused, so a process catches up by reading what is newer than the last id that it saw.
@@ -185,9 +185,18 @@ class Database:
         )
         parts = passages.cut(entry.text) or [""]
         for part, text in enumerate(parts):
-            shape = (entry_id, source, before, part, len(parts), size(text), passages.traits(text, entry.role))
-            row, headed = np.array((*shape, *labels), passages.ROW).tobytes(), _headed(entry, text)
-            words = " ".join(dict.fromkeys(terms(headed)))
+            headed = _headed(entry, text)
+            held = dict.fromkeys(terms(headed))
+            shape = (
+                entry_id,
+                source,
+                before,
+                part,
+                len(parts),
+                size(text),
+                passages.traits(text, entry.role, len(held)),
+            )
+            row, words = np.array((*shape, *labels), passages.ROW).tobytes(), " ".join(held)
             before = run("INSERT INTO passages VALUES (NULL, ?, ?, ?, ?)", (entry_id, row, text, words)).lastrowid or 0
             run("INSERT INTO postings (rowid, terms) VALUES (?, ?)", (before, words))
             if vector := vectors.get(headed):
@@ -205,6 +214,8 @@ class Database:
         """Leave nothing of removed entries in the file or its journal."""
         with self.transaction():
             self.query("INSERT INTO postings (postings) VALUES ('optimize')")
+            spoke = "SELECT json_extract(CAST(data AS TEXT), '$.speaker') AS name FROM entries WHERE name NOT NULL"
+            self.query(f"DELETE FROM speakers WHERE name NOT IN ({spoke})")
         self.query("VACUUM")
         self.query("PRAGMA wal_checkpoint(TRUNCATE)")
 

@@ -3,15 +3,33 @@
 import re
 import zlib
 from datetime import datetime
-from enum import IntFlag, auto
 
 import numpy as np
 
 from backstory.base.files import digest
 from backstory.base.text import split
 
-SHORTEST, LONGEST = 220, 480
+SHORTEST, LONGEST = 200, 480
 """Characters. Shorter passages lose the sense of their sentences; longer ones crowd out other evidence."""
+
+_PATTERNS = {
+    "first_person": r"\b(?:I|[Mm]y|me|[Ww]e|[Oo]ur)\b",
+    "second_person": r"\b[Yy]our?\b",
+    "question": r"[?？]",
+    "exclamation": r"[!！]",
+    "past": r"(?<=\w{3})ed\b| (?:went|got|had|was|took|made|bought|saw|met|did)\b",
+    "time": r"\b(?:[Yy]esterday|[Tt]o(?:day|night|morrow)|ago|[Rr]ecently|since|weekend|years|months|weeks"
+    r"|(?:19|20)\d\d"
+    r"|(?:[Ll]ast|[Nn]ext|[Tt]his) (?:night|week|month|year|summer)|[MTWFS][a-z]{2,5}day"
+    r"|(?:Jan|Feb|Mar|Apr|May|June?|July?|Aug|Sept?|Oct|Nov|Dec)(?:r?uary|ch|il|ust|[eo]m?ber)?)\b",
+    "number": r"\d+| (?:two|three|four|five|six|seven|eight|nine|ten|twice)\b",
+    "name": r"[a-z] [\"“']?[A-Z][a-zA-Z]",
+    "code": r"```|[{};] *\n|\):?\n| = ",
+    "lasting": r"\b(?:[Aa]lways|[Nn]ever|prefer|favou?rite|usually|[Ff]rom now on)",
+}
+_FINDERS = [re.compile(pattern).findall for pattern in _PATTERNS.values()]
+TRAITS = ("assistant", "terms", *_PATTERNS)
+"""What is counted in each passage."""
 
 ROW = np.dtype(
     [
@@ -21,7 +39,7 @@ ROW = np.dtype(
         ("part", "i4"),  # Its place in its entry.
         ("parts", "i4"),
         ("length", "i2"),
-        ("traits", "i2"),
+        ("traits", "u1", len(TRAITS)),
         ("day", "i4"),  # As `date.toordinal`; 0 if undated.
         ("kind", "u4"),  # This and the rest are labels.
         ("speaker", "u4"),
@@ -31,41 +49,12 @@ ROW = np.dtype(
 )
 
 
-class Trait(IntFlag):
-    ASSISTANT = auto()
-    FIRST_PERSON = auto()
-    SECOND_PERSON = auto()
-    QUESTION = auto()
-    TIME = auto()
-    NUMBER = auto()
-    NAME = auto()
-    CODE = auto()
-    LASTING = auto()
-
-
-_PATTERNS = {
-    Trait.FIRST_PERSON: re.compile(r"\b(?:I|[Mm]y|me|[Ww]e|[Oo]ur)\b"),
-    Trait.SECOND_PERSON: re.compile(r"\b[Yy]our?\b"),
-    Trait.QUESTION: re.compile(r"[?？]\W*\Z"),
-    Trait.TIME: re.compile(
-        r"\b(?i:yesterday|today|tonight|tomorrow|ago|recently|since|(?:last|next|this) (?:night|week|month|year|summer)"
-        r"|weekend|(?:mon|tues|wednes|thurs|fri|satur|sun)day|years|months|weeks|(?:19|20)\d\d)"
-        r"|\b(?:Jan|Feb|Mar|Apr|May|June?|July?|Aug|Sept?|Oct|Nov|Dec)(?:r?uary|ch|il|ust|[eo]m?ber)?\b"
-    ),
-    Trait.NUMBER: re.compile(r"\d|\b(?:two|three|four|five|six|seven|eight|nine|ten|twice)\b"),
-    Trait.NAME: re.compile(r"[a-z] [\"“']?[A-Z][a-zA-Z]"),
-    Trait.CODE: re.compile(r"```|[{};]\s*\n|\w\(.{0,80}\):?\n| = "),
-    Trait.LASTING: re.compile(r"\b(?i:always|never|prefer|favou?rite|usually|from now on)"),
-}
-
-
 def cut(text: str) -> list[str]:
     return split(text, SHORTEST, LONGEST)
 
 
-def traits(text: str, role: str) -> int:
-    found = sum(trait.value for trait, pattern in _PATTERNS.items() if pattern.search(text))
-    return found + (Trait.ASSISTANT.value if role == "assistant" else 0)
+def traits(text: str, role: str, terms: int) -> list[int]:
+    return [role == "assistant", min(terms, 255), *(min(len(find(text)), 6) for find in _FINDERS)]
 
 
 def day(date: str) -> int:

@@ -40,6 +40,10 @@ class Vectors:
         if self._thread and self._working.locked():
             self._thread.join()
 
+    def wait(self, seconds: float) -> None:
+        if self._thread:
+            self._thread.join(seconds)
+
     def waiting(self) -> int:
         """Passages without a vector."""
         if not (embedder := embedder_for(self._home.settings)):
@@ -47,23 +51,30 @@ class Vectors:
         table = "unembedded" if self._database.meta("embedder") == embedder.name else "passages"
         return int(self._database.query(f"SELECT count(*) FROM {table}")[0][0])
 
-    def query(self, texts: list[str]) -> Floats | None:
-        """None while keyword search has to serve alone."""
+    def ready(self) -> Embedder | None:
+        """The embedder that made the stored vectors. None while keyword search has to serve alone."""
         embedder = embedder_for(self._home.settings)
         if not embedder or time.monotonic() < self._resting_until:
             return None
         with self._resting_after_failure():
-            current = embedder.ready() and self._database.meta("embedder") == embedder.name
-            pending = len(self._database.query("SELECT 1 FROM unembedded LIMIT ?", AT_ONCE + 1))
-            if embedder.ready() and (pending or not current) and self.waiting() <= AT_ONCE:
-                self._embed_batch(embedder)
-                current = True
-            elif pending or not current:
+            current = self._database.meta("embedder") == embedder.name
+            table = "unembedded" if current else "passages"
+            waiting = len(self._database.query(f"SELECT 1 FROM {table} LIMIT ?", AT_ONCE + 1))
+            if not embedder.ready() or waiting > AT_ONCE:
                 self.fill_later()
-            if current:
-                vectors = embedder.queries(texts)
-                if vectors.shape[1] == self._database.meta("dimensions"):
-                    return vectors
+                return embedder if current and embedder.ready() else None
+            if waiting or not current:
+                self._embed_batch(embedder)
+            embedder.load()
+            return embedder
+        return None
+
+    def query(self, text: str) -> Floats | None:
+        if embedder := self.ready():
+            with self._resting_after_failure():
+                vector: Floats = embedder.queries([text])[0]
+                if len(vector) == self._database.meta("dimensions"):
+                    return vector
                 self._adopt(embedder, force=True)  # The server has another model under the same name.
         return None
 
@@ -78,8 +89,9 @@ class Vectors:
 
     def fill_later(self) -> None:
         if time.monotonic() >= self._resting_until and not (self._thread and self._thread.is_alive()):
-            self._thread = threading.Thread(target=self.fill, name="embedding", daemon=True)
-            self._thread.start()
+            thread = threading.Thread(target=self.fill, name="embedding", daemon=True)
+            thread.start()
+            self._thread = thread
 
     @contextlib.contextmanager
     def _resting_after_failure(self) -> Iterator[None]:

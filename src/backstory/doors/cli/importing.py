@@ -17,10 +17,8 @@ def import_path(path: Path, as_json: bool) -> None:
     JSON Lines; /compact transcripts; memory plugins' folders; and what `export` wrote. Importing again adds only
     what is new, and `undo` takes an import back.
     """
-    from backstory.work.importers import importer
-
     with progress_bar("Reading", "chats") as reading, progress_bar("Indexing", "passages") as indexing:
-        imported = importer.import_path(open_memory(), path, indexing, reading)
+        imported = open_memory().import_chats(path, indexing, reading)
     lines = [imported.summary(), *(f"Skipped {file}" for file in imported.skipped)]
     if ignored := imported.ignored:
         more = f" and {len(ignored) - 3:,} more (--json lists them)" if len(ignored) > 3 else ""

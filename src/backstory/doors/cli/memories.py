@@ -1,7 +1,10 @@
 """Verbs that save, find and remove memories."""
 
+from itertools import islice
+
 import click
 
+from backstory.base.text import shorten
 from backstory.doors.cli.shared import caught_up, json_option, open_memory, show, space_option
 from backstory.kinds.kind import Place
 
@@ -61,6 +64,29 @@ def forget(id: str) -> None:
 
 
 @click.command()
-def undo() -> None:
-    """Take back your last action outside a chat."""
-    click.echo(f"Undid “{open_memory().undo().summary}”.")
+@click.argument("id")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+def purge(id: str, yes: bool) -> None:
+    """Erase one item for good, also from the history and the index."""
+    if not yes:
+        click.confirm(f"Erase {id}, and the sentences of replies that repeat it? This cannot be undone.", abort=True)
+    purged = open_memory().purge(id)
+    click.echo(f"Erased {purged.id}.")
+    if purged.mentions:
+        click.echo(f"These have the same words, and were kept: {', '.join(purged.mentions)}")
+
+
+@click.command()
+@click.argument("id", required=False)
+def undo(id: str | None) -> None:
+    """Take back your last action outside a chat, or the one with an id from `history`."""
+    click.echo(f"Undid “{open_memory().undo(id=id).summary}”.")
+
+
+@click.command()
+@click.option("--limit", type=click.IntRange(1), default=20, show_default=True)
+@json_option
+def history(limit: int, as_json: bool) -> None:
+    """List the latest changes, from everywhere."""
+    actions = list(islice(open_memory().home.history.actions(), limit))
+    show(actions, as_json, (f"{a.id}  {a.time:%Y-%m-%d %H:%M}  {a.state:6}  {shorten(a.summary, 80)}" for a in actions))

@@ -13,6 +13,7 @@ from backstory.memory import Memory
 from backstory.work.turn.conversation import Caller
 from backstory.work.turn.transcript import BadRequest
 
+BASES = ("", "/space/{space}", "/profile/{profile}", "/profile/{profile}/space/{space}")
 PER_REQUEST = {"auto_inject", "number_replies", "summarize_seeds", "summary_prompt"}
 _UNFILLED = re.compile(r"\{\{.*\}\}|\$\{.*\}|null|none|undefined", re.IGNORECASE)
 

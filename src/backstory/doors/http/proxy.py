@@ -12,7 +12,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from backstory.base.errors import BackstoryError, Unreachable, explain
+from backstory.base.errors import BackstoryError, ModelError, Unreachable, explain
 from backstory.doors.http import callers, wire
 from backstory.doors.http.guard import error
 from backstory.doors.http.upstream import Head, Pieces, Relay, Upstream, read_body, returned_headers
@@ -30,11 +30,16 @@ async def handle(request: Request) -> Response:
         if ".." in path.split("/"):
             raise BadRequest("The path may not leave /v1.")
         memory, body, turn = callers.profile(request), await read_body(request), None
-        if path == COMPLETIONS and request.method == "POST" and not callers.is_task(request):
-            turn = memory.turn(_decoded(body), callers.caller(request))
+        upstream = Upstream(request, memory)
+        if path == COMPLETIONS and request.method == "POST":
+            completion = _decoded(body)
+            if isinstance(completion, dict) and completion.get("model", "") == "":
+                with contextlib.suppress(ModelError):
+                    completion["model"] = await run_sync(memory.server.current_model, True)
+                    body = msgspec.json.encode(completion)
+            turn = None if callers.is_task(request) else memory.turn(completion, callers.caller(request))
     except (BackstoryError, OSError) as failure:
         return error(400 if isinstance(failure, BadRequest) else 500, explain(failure))
-    upstream = Upstream(request, memory)
     pieces = Completion(turn, upstream).pieces() if turn else upstream.pass_on(path, body)
     return Served(pieces, memory, turn) if request.method == "POST" else Relay(pieces)
 
@@ -186,5 +191,6 @@ def _surround(choice: Json, part: str, prefix: str, ending: str) -> bool:
     return True
 
 
-_BASES = ("", "/space/{space}", "/profile/{profile}", "/profile/{profile}/space/{space}")
-routes = [Route(base + "/v1/{path:path}", handle, methods=["GET", "POST", "PUT", "PATCH", "DELETE"]) for base in _BASES]
+routes = [
+    Route(base + "/v1/{path:path}", handle, methods=["GET", "POST", "PUT", "PATCH", "DELETE"]) for base in callers.BASES
+]

@@ -18,6 +18,7 @@ from backstory.base.errors import BackstoryError
 from backstory.base.model import client_options
 from backstory.doors.http import callers, proxy, tools
 from backstory.doors.http.guard import Guard, is_loopback
+from backstory.doors.page import site
 from backstory.memory import Memory
 
 
@@ -39,7 +40,7 @@ def application(memory: Memory) -> Starlette:
 
     cors = Middleware(CORSMiddleware, memory.settings.allowed_origins, allow_methods=["*"], allow_headers=["*"])
     app = Starlette(
-        routes=[Route("/health", health), Route("/seeds", seeds), *proxy.routes, *tools.routes],
+        routes=[Route("/health", health), Route("/seeds", seeds), *proxy.routes, *tools.routes, *site.routes],
         middleware=[Middleware(Guard, memory), cors],
         lifespan=lifespan,
     )
@@ -61,7 +62,8 @@ class Server(uvicorn.Server):
             self._socket = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
         except OSError as error:
             raise BackstoryError(
-                f"Cannot listen on {host}:{port}: {error.strerror}. Choose another with --port."
+                f"Cannot listen on {host}:{port}: {error.strerror}. Choose another with --port. "
+                "If Backstory is already running in the background, `backstory stop` ends it."
             ) from error
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"

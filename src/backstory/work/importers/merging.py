@@ -11,10 +11,9 @@ import msgspec
 
 from backstory.base.errors import BackstoryError
 from backstory.base.files import MAX_FILE_BYTES, decode, digest, read_bytes, read_text, walk
-from backstory.kinds.facts import _load as facts_in
+from backstory.kinds.facts import facts_in
 from backstory.kinds.kind import Place
-from backstory.kinds.seeds import COMPACTED, COMPACTIONS
-from backstory.kinds.seeds import _objects as seeds_in
+from backstory.kinds.seeds import COMPACTED, COMPACTIONS, seeds_in
 from backstory.kinds.shelves import skill_file
 from backstory.work.importers.intake import Intake
 

@@ -10,8 +10,7 @@ from backstory.base.entry import mark
 from backstory.base.errors import BackstoryError
 from backstory.base.files import digest, read_text, walk
 from backstory.base.home import Change, Home
-from backstory.base.settings import _read as settings_in
-from backstory.base.settings import parse_settings
+from backstory.base.settings import parse_settings, settings_in
 from backstory.kinds import findings
 from backstory.kinds.chats import Chat, parse
 from backstory.kinds.forgotten import Tombstone

@@ -1,29 +1,58 @@
-"""Scores passages for a question by keywords and meaning."""
+"""Turns signals into chances, with small networks whose weights `bench/fit.py` finds."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from functools import cache
+from importlib.resources import files
+from typing import Any
 
+import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
-from backstory.base.index.catalog import Catalog, Mask
-from backstory.base.text import terms
-from backstory.work.library import Index
-from backstory.work.recall.search import _scores
+from backstory.work.recall.signals import Array, Signals
 
-
-class Ranking(NamedTuple):
-    ids: NDArray[Any]
-    chances: NDArray[Any]
-    lengths: NDArray[Any]
+FAINT = 0.0005
+"""A smaller chance is not worth its tokens, even if they are free."""
+RESTATEMENT = 0.8
+"""Passages with this cosine are about the same thing."""
 
 
-def rank(index: Index, text: str, earlier: Sequence[str], visible: Callable[[Catalog], Mask]) -> Ranking | None:
-    words = list(dict.fromkeys(terms(text[:1000])))
-    vectors = index.vectors.query([text[:1000]]) if words else None
-    with index.database.lock:
-        catalog = index.catalog
-        catalog.refresh()
-        scores = _scores(catalog, words, None if vectors is None else vectors[0]) * visible(catalog)
-        ids = np.flatnonzero(scores >= 50)
-        return Ranking(ids, (scores[ids] / 100) ** 8, catalog["length"][ids]) if len(ids) else None
+class Network:
+    """A linear model plus one hidden layer."""
+
+    def __init__(self, weights: Mapping[str, Any]) -> None:
+        self.names: list[str] = weights["names"]
+        self._linear, self._hidden, self._bias, self._out = (
+            np.array(weights[part], np.float32) for part in ("linear", "hidden", "bias", "out")
+        )
+        self._offset: float = weights["offset"]
+
+    def __call__(self, signals: Mapping[str, Any]) -> Array:
+        inputs = np.array([signals[name] for name in self.names], np.float32).T
+        scores: Array = (
+            inputs @ self._linear + np.maximum(inputs @ self._hidden + self._bias, 0) @ self._out + self._offset
+        )
+        return scores
+
+
+@cache
+def networks() -> dict[str, Network]:
+    """A `ranker` and a `gate`, each `with vectors` and `without vectors`."""
+    weights = msgspec.json.decode(files(__package__).joinpath("weights.json").read_bytes())
+    return {name: Network(network) for name, network in weights.items()}
+
+
+def chances(signals: Signals, days: Array) -> Array | None:
+    """For each candidate, that it is what the question needs. None if nothing stored bears on the question."""
+    mode = "with vectors" if signals.likeness.any() else "without vectors"
+    if networks()[f"gate {mode}"](signals.whole) < 0:
+        return None
+    scores = networks()[f"ranker {mode}"](signals.each)
+    odds = np.exp(scores - scores.max())
+    # Of passages that say the same thing differently, the newest may be the correction, so it is never left out.
+    best = int(odds.argmax())
+    restated = np.flatnonzero((signals.likeness[best] > RESTATEMENT) & (days > days[best]))
+    if len(restated):
+        odds[restated[days[restated].argmax()]] = 1
+    shares: Array = odds / odds.sum()
+    # In a small store even the least likely passage has a fair share, so the bar is set against a random pick.
+    return shares * (signals.linked & (shares >= max(FAINT, 0.3 / (signals.total + 5))))

@@ -1,60 +1,65 @@
 """Recall: the passages that a question needs, packed into a budget."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from datetime import date
 
 import numpy as np
 
 from backstory.base.entry import mark
+from backstory.base.index.catalog import Catalog
 from backstory.base.text import BYTES_PER_TOKEN, size
 from backstory.kinds.kind import Place
 from backstory.work.library import Index
-from backstory.work.recall.ranking import Ranking, rank
+from backstory.work.recall import ranking
+from backstory.work.recall.question import understand
 from backstory.work.recall.results import Excerpt, Recalled, date_line, id_of
+from backstory.work.recall.signals import Array, Signals, measure
 from backstory.work.recall.veil import Veil
 
 LINE_COST = 60
 """Bytes. Stands for the speaker and the date, and keeps scraps from winning by their shortness alone."""
+SHORTEST_LABEL = len("User: \n")
+SAME_MESSAGE = 0.2
+"""A second passage of one message adds less than one of another message."""
 
 
-def recall(
-    index: Index,
-    veil: Veil,
-    text: str,
-    *,
-    budget: int,
-    kinds: Sequence[str],
-    place: Place,
-    earlier: Sequence[str],
-    held: Collection[str],
-) -> Recalled:
-    ranking = rank(index, text, earlier, lambda catalog: catalog.visible(kinds, place.space, place.chat, held))
-    return pack(index, veil, ranking, budget, held) if ranking else Recalled()
+def signals_for(
+    index: Index, text: str, earlier: Sequence[str], kinds: Sequence[str], place: Place, held: Collection[str]
+) -> Signals | None:
+    catalog, lock = index.catalog, index.database.lock
+    with lock:
+        catalog.refresh()
+    if catalog.size == 1 or not (question := understand(text, earlier, catalog.speakers, date.today())):
+        return None
+    vector = index.vectors.query(question.text)
+    with lock:
+        catalog.refresh()
+        visible = catalog.visible(kinds, place.space, place.chat, held)
+        return measure(catalog, question, vector, visible)
 
 
-def pack(index: Index, veil: Veil, ranking: Ranking, budget: int, held: Collection[str]) -> Recalled:
-    """Take the most chance for each byte first, and write each date once."""
+def recall(index: Index, veil: Veil, signals: Signals | None, budget: int, held: Collection[str]) -> Recalled:
+    if not signals or (chances := ranking.chances(signals, index.catalog["day"][signals.ids])) is None:
+        return Recalled()
     room = budget * BYTES_PER_TOKEN
-    order = np.argsort(-ranking.chances / (ranking.lengths + LINE_COST), kind="stable")
-    order = order[: int(np.searchsorted(np.cumsum(ranking.lengths[order]), room * 2)) + 8]
-    passages = index.database.passages(ranking.ids[order].tolist())
     chosen: dict[tuple[str, int], Excerpt] = {}
     dates, seen = set[str](), set(held)
-    for id, chance in zip(ranking.ids[order].tolist(), ranking.chances[order].tolist(), strict=True):
-        if not (passage := passages.get(id)):
+    for id, chance, length in _by_worth(index.catalog, signals.ids, chances):
+        if length + SHORTEST_LABEL > room or not (passage := index.database.passages([id]).get(id)):
             continue
         entry = passage.entry
         text = veil.lift(passage.text, entry)
-        speaker, date = entry.speaker or f"Saved {entry.kind}", entry.date[:10]
-        cost = size(f"{speaker}: {text}\n") + (0 if date in dates else len(date_line(date)) + 1)
+        speaker, day = entry.speaker or f"Saved {entry.kind}", entry.date[:10]
+        cost = size(f"{speaker}: {text}\n") + (0 if day in dates else len(date_line(day)) + 1)
         if text and cost <= room and (fingerprint := mark(text)) not in seen:
             room -= cost
-            dates.add(date)
+            dates.add(day)
             seen.add(fingerprint)
             chosen[entry.date, id] = Excerpt(
                 id=id_of(entry),
                 item=entry.item,
                 text=text,
-                date=date,
+                date=day,
                 speaker=speaker,
                 title=entry.title,
                 said=passage.said,
@@ -62,6 +67,18 @@ def pack(index: Index, veil: Veil, ranking: Ranking, budget: int, held: Collecti
                 echoes=tuple((item, tuple(echoed)) for item, echoed in entry.echoes.items()),
             )
     return Recalled(tuple(chosen[key] for key in sorted(chosen)))
+
+
+def _by_worth(catalog: Catalog, ids: Array, chances: Array) -> Iterator[tuple[int, float, int]]:
+    """The most chance for each byte first."""
+    order = np.argsort(-chances, kind="stable")
+    ids, chances = ids[order], chances[order]
+    shares = np.full(len(ids), SAME_MESSAGE)
+    shares[np.unique(catalog["entry"][ids], return_index=True)[1]] = 1
+    lengths = catalog["length"][ids]
+    order = np.argsort(-chances * shares / (lengths + LINE_COST), kind="stable")
+    order = order[chances[order] > 0]
+    return zip(ids[order].tolist(), chances[order].tolist(), lengths[order].tolist(), strict=True)
 
 
 def still_valid(index: Index, veil: Veil, excerpts: Sequence[Excerpt]) -> set[Excerpt]:

@@ -25,12 +25,12 @@ def search(
 ) -> list[Hit]:
     text = text[:MAX_QUERY_CHARACTERS]
     words = list(dict.fromkeys(terms(text)))
-    vectors = index.vectors.query([text]) if words else None
+    vector = index.vectors.query(text) if words else None
     with index.database.lock:
         catalog = index.catalog
         catalog.refresh()
         mask = catalog.visible(kinds, place.space if place else None, place.chat if place else None)
-        scores = _scores(catalog, words, None if vectors is None else vectors[0]) * mask
+        scores = _scores(catalog, words, vector) * mask
         found = np.flatnonzero(scores >= max(1, min_score - 0.5))
         found = found[np.argsort(-scores[found], kind="stable")]
         hits: dict[str, Hit] = {}

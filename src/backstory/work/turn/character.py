@@ -4,8 +4,9 @@ import re
 from functools import lru_cache
 
 from backstory.base.files import digest
+from backstory.base.settings import Settings
 from backstory.base.text import STOP_WORDS, fold, sentences, squeeze
-from backstory.kinds.kind import STORY
+from backstory.kinds.kind import STORY, space_name
 
 _FICTION = re.compile(
     r"role[- ]?play|\b(?:stay|remain|always|speak|respond|reply|answer)\w* in[- ]character|break(?:ing)? character"
@@ -43,7 +44,15 @@ _NAMINGS = [
         rf"^\W*{_NAME}['’]s (?i:persona)",
     )
 ]
+_WORKING_FOLDER = re.compile(r"Your working directory is (.+)\.$", re.MULTILINE)
 _TITLES = {"mr", "mrs", "ms", "dr", "st", "capt"}
+
+
+def implied_space(system: str, settings: Settings) -> str:
+    """A coding agent's working folder, or a story's own space; empty for an ordinary assistant."""
+    if folder := _WORKING_FOLDER.search(system[:1000]):
+        return space_name(folder[1])
+    return story_space(system) if settings.character_spaces else ""
 
 
 @lru_cache(maxsize=64)

@@ -16,7 +16,7 @@ from backstory.kinds.chats import Branch, Header, Message, Record, now
 from backstory.kinds.kind import Place, space_name
 from backstory.work.store import Store
 from backstory.work.turn import grammar, identity
-from backstory.work.turn.character import story_space
+from backstory.work.turn.character import implied_space
 from backstory.work.turn.choices import Choices, load_choices, save_choices
 from backstory.work.turn.ledger import Before, Row
 from backstory.work.turn.transcript import Exchange, Transcript
@@ -50,8 +50,7 @@ class Conversation:
             self._ledger.under_way.add(self.id)
         self.rows = dict(self._found.matched)
         self._asked_space = self._remembered(
-            "space",
-            space_name(caller.space) or (story_space(transcript.system) if store.settings.character_spaces else ""),
+            "space", space_name(caller.space) or implied_space(transcript.system, store.settings)
         )
         self._name = self._remembered("name", squeeze(caller.name))
         self._renumber(transcript)

@@ -112,6 +112,21 @@ class Ledger:
         else:
             self._passing[chat, name] = msgspec.json.encode(value)
 
+    def memos(self, chat: str, prefix: str, kind: type[T]) -> list[T]:
+        rows = self._query("SELECT value FROM memos WHERE chat = ? AND instr(name, ?) = 1", chat, prefix)
+        return [msgspec.json.decode(value, type=kind) for (value,) in rows]
+
+    def erase_chat(self, chat: str) -> None:
+        self._passing = {key: value for key, value in self._passing.items() if key[0] != chat}
+        for table in ("turns", "memos"):
+            self._query(f"DELETE FROM {table} WHERE chat = ?", chat)
+
+    def erase_memos(self, holding: str) -> None:
+        """Leave no trace of the memos that hold this text, as JSON spells it."""
+        self._passing = {key: value for key, value in self._passing.items() if holding.encode() not in value}
+        self._query("DELETE FROM memos WHERE instr(CAST(value AS TEXT), ?)", holding)
+        self._query("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def copy_memos(self, source: str, target: str) -> None:
         self._query("INSERT OR IGNORE INTO memos SELECT ?, name, value FROM memos WHERE chat = ?", target, source)
 

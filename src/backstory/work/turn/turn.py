@@ -6,7 +6,7 @@ from functools import cached_property
 
 import msgspec
 
-from backstory.base.errors import BackstoryError, Cancelled, ModelError, explain
+from backstory.base.errors import BackstoryError, Cancelled, explain
 from backstory.base.model import Stop
 from backstory.base.text import squeeze
 from backstory.kinds.kind import Place
@@ -85,9 +85,6 @@ class Turn:
             yield from self._carry_out(self._command) if self._command else ()
         if self.answer is not None:
             return
-        if not self.model:
-            with contextlib.suppress(ModelError):
-                self.model = self.request["model"] = self.store.server.current_model(may_load=True)
         self.store.server.last_model = self.model
         self._assembly = Assembly(self.store, conversation, self.transcript, self.request, self._plan)
         yield from self._assemble(self._assembly)

@@ -1,0 +1,173 @@
+"""Really erases an item: from its file, from replies that repeat it, and from the history, the state and the index."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from backstory.base.errors import NotFound
+from backstory.base.files import decode, file_key, read_bytes
+from backstory.base.home import Change
+from backstory.base.index.database import Database
+from backstory.base.text import sentences, terms
+from backstory.kinds import chats
+from backstory.kinds.facts import facts_of
+from backstory.kinds.kind import Place
+from backstory.kinds.phrasing import split_label
+from backstory.work.compaction import exports
+from backstory.work.store import Store
+from backstory.work.turn.choices import Choices, save_choices
+
+
+@dataclass
+class Purged:
+    id: str
+    mentions: list[str]
+    """Other items with the same words. They are the user's own, so they stay."""
+
+
+@dataclass
+class _Target:
+    id: str
+    files: set[Path] = field(default_factory=set)
+    lines: set[str] = field(default_factory=set)
+    """Whole lines of files that stay."""
+    texts: set[str] = field(default_factory=set)
+    """How the history's summaries name it."""
+
+
+def purge(store: Store, id: str) -> Purged:
+    home = store.home
+    with home.locked():
+        target = _remove(store, id.strip())
+    store.library.rescan()
+    item = target.id.partition("#")[0] if target.id.startswith("chat:") else target.id
+    revise = _Reviser(
+        target, item, lambda term: store.library.run(lambda index: _only_echoed(index.database, item, term))
+    )
+    with home.change(None) as change:
+        for path in (*store.chats.folder.glob("*.jsonl"), *store.chats.off_path("").parent.glob("*.jsonl")):
+            if revise.needle in (data := path.read_bytes()):
+                change.write(path, b"".join(f"{revise(line)}\n".encode() for line in data.decode().split("\n") if line))
+        home.history.erase(target.files, revise, target.texts)
+        _remove_leftovers(store)
+    store.ledger.erase_memos(msgspec.json.encode(item).decode())
+    store.library.run(lambda index: index.database.scrub())
+    hits = (hit for text in target.texts for hit in store.search(split_label(text)[1], min_score=88))
+    return Purged(target.id, list(dict.fromkeys(hit.id for hit in hits)) if target.id.startswith("fact:") else [])
+
+
+def _remove(store: Store, id: str) -> _Target:
+    """Also finds an item that was forgotten, or taken off the record."""
+    try:
+        kind, key = store.locate(id)
+    except NotFound:
+        kind, key = None, id.partition(":")[2]
+    target = _Target(kind.resolve(key) or id if kind else id)
+    name, key = target.id.partition(":")[::2]
+    target.texts.update(store.learning.erase([target.id]) if name in ("learned", "chat") else ())
+    with store.home.change(None) as change:
+        if kind and kind.resolve(key):
+            target.texts.add(kind.forget(key, change))
+            for path, content in change.contents.items():
+                if content is None:
+                    target.files.add(path)
+                elif path in change.by_line and path != store.forgotten.path:
+                    target.lines |= (
+                        set(decode(read_bytes(path) or b"").split("\n")) - set(decode(content).split("\n")) - {""}
+                    )
+        _find_in_history(store, target)
+        if name == "chat" and not target.lines and (target.files or store.chats.is_off(key)):
+            _remove_chat(store, key, target, change)
+    if not (target.files or target.lines or target.texts):
+        raise NotFound(f"Nothing has the id “{id}”, also not in the history. A search gives ids.")
+    store.seeds.tidy()
+    return target
+
+
+def _find_in_history(store: Store, target: _Target) -> None:
+    home, (name, key) = store.home, target.id.partition(":")[::2]
+    ending = f"/{store.chats.path(key).name}" if name == "chat" else f"/{key}"
+    for action in home.history.actions():
+        for edit in home.history.edits(action):
+            path = home.root / edit.path
+            if name == "fact" and store.facts.owns(path):
+                lines = [*(edit.added or ()), *(line for _, line in edit.removed)]
+                found = {fact.text for fact in facts_of("\n".join(lines), path) if fact.id == target.id}
+                target.lines |= found
+                target.texts |= found
+            elif name in ("chat", "seed", "note", "skill") and key and f"{ending}/" in f"{path.as_posix()}/":
+                target.files.add(path)
+
+
+def _remove_chat(store: Store, chat: str, target: _Target, change: Change) -> None:
+    """With its own facts, its choices and its compactions."""
+    save_choices(store.home, chat, Choices(), change)
+    own = [fact for fact in store.facts.visible(Place(chat)) if fact.scope == "chat"]
+    transcripts = [Path(path) for path in store.ledger.memos(chat, "export ", str)]
+    paths = [
+        store.chats.off_path(chat),
+        *(Path(fact.file) for fact in own),
+        *transcripts,
+        *map(exports.seed_path, transcripts),
+    ]
+    for path in paths:
+        change.write(path, None)
+    named = f"{store.home.history.name(store.facts.folder)}/{file_key(chat)}_"
+    edits = (edit for action in store.home.history.actions() for edit in store.home.history.edits(action))
+    target.files |= {store.home.root / edit.path for edit in edits if edit.path.startswith(named)}
+    target.files |= {store.chats.path(chat), *change.contents} - {store.forgotten.path}
+    store.forgotten.add(change, f"chat:{chat}")
+    store.ledger.erase_chat(chat)
+
+
+class _Reviser:
+    """Gives each line of a file as it may stay; None for one that must go."""
+
+    def __init__(self, target: _Target, item: str, is_rare: Callable[[str], bool]) -> None:
+        self._target, self._item, self._is_rare = target, item, is_rare
+        self.needle = msgspec.json.encode(item) + b":["
+
+    def __call__(self, line: str) -> str | None:
+        if line.strip() in self._target.lines or line in self._target.lines:
+            return None
+        message = chats.parse_line(line.encode()) if self.needle.decode() in line else None
+        if not isinstance(message, chats.Message) or not (echoed := set(message.echoes.get(self._item, ()))):
+            return line
+        content = "".join(sentence for sentence in sentences(message.content) if not self._repeats(sentence, echoed))
+        left = set(terms(content))
+        echoes = {
+            item: kept for item, words in message.echoes.items() if (kept := [word for word in words if word in left])
+        }
+        return msgspec.json.encode(replace(message, content=content.strip(), echoes=echoes)).decode()
+
+    def _repeats(self, sentence: str, echoed: set[str]) -> bool:
+        """This cannot be undone, so one common word in common with a long item is not enough."""
+        own = set(terms(sentence))
+        shared = own & echoed
+        return bool(shared) and (
+            self._item.startswith("fact:") or len(shared) >= len(own) / 2 or any(map(self._is_rare, shared))
+        )
+
+
+def _only_echoed(database: Database, item: str, term: str) -> bool:
+    """Whether nothing holds a term but replies that were given the item."""
+    ids = (id for (id,) in database.query("SELECT rowid FROM postings WHERE postings MATCH ? LIMIT 200", f'"{term}"'))
+    return all(item in passage.entry.echoes for passage in database.passages(ids).values())
+
+
+def _remove_leftovers(store: Store) -> None:
+    """Of writes that a crash cut short. Nobody is writing, since we hold the lock."""
+    for path in _drafts(store):
+        path.unlink(missing_ok=True)
+    for folder in store.home.root.glob("index/unpacked-?"):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _drafts(store: Store) -> Iterator[Path]:
+    ours = (store.home.root, store.facts.folder, exports.folder(store.home), *store.notes.folders()[:1])
+    for folder in ours:
+        yield from folder.rglob(f".{'[0-9a-f]' * 12}.tmp")

@@ -1,0 +1,266 @@
+"""Picks candidate passages for a question, and measures all that speaks for or against each."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backstory.base.embedder import Floats, unit
+from backstory.base.index.catalog import Catalog, Mask
+from backstory.base.index.passages import TRAITS, label
+from backstory.work.recall.question import Question
+
+Array = NDArray[Any]
+CANDIDATES = 96
+MAX_TERMS = 16
+PREFIX = 5
+"""Words that start with so many of the same letters are likely forms of one word, in any language."""
+LINK = 0.25
+"""Unrelated sentences seldom reach this cosine."""
+REPLY_PASSAGES = np.arange(8)
+_TRAIT = {name: column for column, name in enumerate(TRAITS)}
+
+
+@dataclass
+class Signals:
+    ids: Array
+    each: dict[str, Array]
+    """A value for each candidate, under `<group>.<name>`."""
+    whole: dict[str, float]
+    """About the question and the store as a whole: does anything bear on it?"""
+    likeness: Array
+    """The cosine of each pair of candidates."""
+    linked: Mask
+    """Whether anything at all ties a candidate, or a passage near it, to the question."""
+    total: int
+    """Passages that were searched."""
+
+
+class Words:
+    """Which passages hold each of the question's terms, and how much each term tells."""
+
+    def __init__(self, catalog: Catalog, question: Question, visible: Mask, total: int) -> None:
+        holders = {term: (ids := catalog.postings(term))[visible[ids]] for term in question.terms}
+        terms = sorted(holders, key=lambda term: len(holders[term]) or total)[:MAX_TERMS]
+        self.counts = np.array([len(holders[term]) for term in terms])
+        self.rarity = np.log((total + 20) / (self.counts + 0.5)) * [question.terms[term] for term in terms]
+        self.weights = _shares(self.rarity * (self.counts > 0))
+        self.held = np.zeros((len(terms), catalog.size), np.uint8)
+        """2 for the term itself, 1 for another form of it."""
+        self.scores = np.zeros(catalog.size, np.float32)
+        for row, term, weight in zip(self.held, terms, self.weights, strict=True):
+            if len(term) >= PREFIX and term.isalpha():
+                forms = catalog.postings(term[:PREFIX], prefix=True)
+                row[forms[visible[forms]]] = 1
+            row[holders[term]] = 2
+            self.scores[holders[term]] += weight
+
+
+def measure(catalog: Catalog, question: Question, vector: Floats | None, visible: Mask) -> Signals | None:
+    if not (total := int(np.count_nonzero(visible))) or not question.terms:
+        return None
+    words = Words(catalog, question, visible, total)
+    # What all of a store's passages share says nothing about any of them. A few passages have no such thing.
+    centre = catalog.centre * (total / (total + 100))
+    probe = None if vector is None or len(vector) != len(centre) else unit(vector - centre)
+    meaning = np.zeros_like(words.scores) if probe is None else catalog.cosines(probe, centre)
+    match = words.scores * np.float32(0.6 / max(words.scores.max(), 1e-6)) + meaning / max(
+        meaning.max(where=visible, initial=0), 0.2
+    )
+    match *= visible
+    named = np.zeros(catalog.size, np.bool_)
+    for speaker in question.speakers:
+        named |= catalog["speaker"] == label(speaker)
+    timely = _timeliness(catalog["day"], question)
+
+    around = match.take(catalog["before"]) * np.float32(0.35) + match.take(catalog["after"]) * np.float32(0.2)
+    prior = catalog["prior"] * np.float32(0.3 if question.cues["assistant"] else 1)
+    rough = match + around + prior + named * np.float32(0.4) + timely * np.float32(0.6)
+    rough[~visible] = -np.inf
+    count = min(total, CANDIDATES)
+    ids = np.argpartition(rough, -count)[-count:]
+    ids = ids[np.lexsort((-ids, -rough[ids]))]
+
+    before, after = catalog["before"][ids], catalog["after"][ids]
+    near = np.stack([ids, before, after, catalog["before"][before], catalog["after"][after]])
+    """Rows: the candidates, the passages before and after them, and the ones beyond those."""
+    raw = catalog.vectors(ids) * np.float32(probe is not None)
+    vectors = unit(raw - centre * raw.any(axis=1, keepdims=True))
+    likeness = vectors @ vectors.T
+    flow = np.einsum("kd,nkd->nk", vectors, catalog.vectors(near[1:3])) - vectors @ centre
+    held = words.held[:, near]
+    each = {
+        **_keywords(words, held, catalog["length"][ids]),
+        **_meaning(meaning[near] * visible[near], vectors, probe),
+        **_setting(catalog, ids, match, rough[ids]),
+        **_novelty(catalog, ids, likeness, held[:, 0] == 2, words.weights, rough[ids]),
+        **_style(catalog, near, question),
+        "novelty.commonplace": raw @ unit(catalog.centre),
+        "novelty.like_before": flow[0],
+        "novelty.like_after": flow[1],
+        "question.terms": np.full(count, np.log(len(words.counts))),
+        "question.best_meaning": np.full(count, meaning[ids].max()),
+        "question.best_words": np.full(count, words.scores[ids].max()),
+        "question.clarity": np.full(count, _belief(rough[ids])[0]),
+        "speaker.named": named[ids],
+        "speaker.other": ~named[ids] & bool(question.speakers),
+        "date.named": timely[ids],
+        "date.other": (1 - timely[ids]) * (timely[ids].max() > 0.3),
+    }
+    cosines = np.zeros(1) if probe is None or vector is None else (raw @ vector - catalog.floor) / (1 - catalog.floor)
+    linked = (
+        held.any(axis=(0, 1))
+        | (cosines > LINK)
+        | ((meaning[near] * visible[near]).max(axis=0) > LINK)
+        | (timely[ids] > 0.3)
+    )
+    return Signals(ids, each, _whole(question, words, each, cosines, total), likeness, linked, total)
+
+
+def _shares(weights: Array) -> Array:
+    shares: Array = (weights / max(weights.sum(), 1e-9)).astype(np.float32)
+    return shares
+
+
+def _relative(values: Array) -> Array:
+    relative: Array = values / max(values.max(), 1e-6)
+    return relative
+
+
+def _timeliness(days: Array, question: Question) -> Array:
+    """1 inside a span that the question names. Things are mostly told of in the days after they happen."""
+    timely = np.zeros(len(days), np.float32)
+    for span in question.spans[:4]:
+        late, early = (
+            (days - span.last.toordinal()).astype(np.float32),
+            (span.first.toordinal() - days).astype(np.float32),
+        )
+        timely = np.maximum(timely, 1 / (1 + np.maximum(0, np.maximum(late / 6, early))))
+    return timely
+
+
+def _keywords(words: Words, held: Array, lengths: Array) -> dict[str, Array]:
+    """An answer often shares no word with the question, while the message before it does."""
+    exact = (held == 2).astype(np.float32)
+    own, before, after = np.einsum("t,tnk->nk", words.weights, exact[:, :3])
+    windows = np.einsum("t,tnk->nk", words.weights, np.maximum.accumulate(exact, axis=1))
+    best, all_terms = max(own.max(), 1e-6), _shares(words.rarity)
+    # A word that most candidates hold does not tell them apart, however rare it is in the store.
+    local = np.log((len(own) + 1) / (exact[:, 0].sum(axis=1) + 0.5))
+    return {
+        "keywords.share": own,
+        "keywords.of_all": all_terms @ exact[:, 0],
+        "keywords.relative": own / best,
+        "keywords.per_length": _relative(own / (lengths + 250)),
+        "keywords.rarest": _relative((exact[:, 0] * words.weights[:, None]).max(axis=0)),
+        "keywords.telling": _relative(local @ exact[:, 0]),
+        "keywords.forms": all_terms @ (held[:, 0] > 0),
+        "neighbours.words_before": before / best,
+        "neighbours.words_after": after / best,
+        "neighbours.words_in_two": _relative(windows[1]),
+        "neighbours.words_in_three": _relative(windows[2]),
+        "neighbours.words_in_five": _relative(windows[4]),
+    }
+
+
+def _meaning(cosines: Array, vectors: Array, probe: Floats | None) -> dict[str, Array]:
+    own = np.zeros(len(vectors)) if probe is None else vectors @ probe
+    return {
+        "meaning.cosine": own,
+        "meaning.behind_best": own - own.max(),
+        "meaning.uncentred": cosines[0],
+        "neighbours.meaning_before": cosines[1],
+        "neighbours.meaning_after": cosines[2],
+        "neighbours.meaning_two_before": cosines[3],
+        "neighbours.meaning_two_after": cosines[4],
+    }
+
+
+def _belief(rough: Array) -> Array:
+    return _shares(np.exp((rough - rough[0]) * 5))
+
+
+def _setting(catalog: Catalog, ids: Array, match: Array, rough: Array) -> dict[str, Array]:
+    """How well the rest of its message, the next message and its chat match. A message's passages have adjacent ids."""
+    first = ids - catalog["part"][ids]
+    following = catalog["after"][first + catalog["parts"][ids] - 1]
+    starts = np.stack([first, following])
+    inside = catalog["parts"][starts][..., None] > REPLY_PASSAGES
+    matches = match.take(starts[..., None] + REPLY_PASSAGES, mode="clip") * inside
+    best, mean = matches.max(axis=2), matches.sum(axis=2) / inside.sum(axis=2).clip(1)
+    same_chat = catalog["source"][ids][:, None] == catalog["source"][ids]
+    chat_best = rough[same_chat.argmax(axis=1)]
+    return {
+        "message.best": best[0] - match[ids],
+        "message.mean": mean[0],
+        "message.next_best": best[1],
+        "message.next_mean": mean[1],
+        "chat.best": chat_best - rough[0],
+        "chat.behind_best": rough - chat_best,
+        "chat.belief": same_chat @ _belief(rough),
+        "rough.score": rough - rough[0],
+        "rough.rank": np.log1p(np.arange(len(ids))),
+    }
+
+
+def _novelty(
+    catalog: Catalog, ids: Array, likeness: Array, held: Array, weights: Array, rough: Array
+) -> dict[str, Array]:
+    """The first telling of a thing has the details; later ones refer to it."""
+    belief, days = _belief(rough), catalog["day"][ids].astype(np.int64)
+    order = (days << 32) + ids
+    earlier = order[None, :] < order[:, None]
+    same_speaker = catalog["speaker"][ids][:, None] == catalog["speaker"][ids]
+    earlier_in_chat = (earlier & (catalog["source"][ids][:, None] == catalog["source"][ids])).astype(np.float32)
+    held = held.astype(np.float32)
+    agreement = likeness @ belief
+    return {
+        "novelty.first_by_speaker": weights @ (held / (1 + held @ (earlier & same_speaker).T)),
+        "novelty.first_in_chat": weights @ (held * (held @ earlier_in_chat.T == 0)),
+        "novelty.rare_for_speaker": weights @ (held / np.maximum(held @ same_speaker, 1)),
+        "novelty.like_earlier": (likeness * earlier).max(axis=1),
+        "novelty.belief_before": earlier_in_chat @ belief,
+        "novelty.lateness": earlier @ belief,
+        "agreement.with_best": agreement,
+        "agreement.with_others": agreement - belief * likeness.diagonal(),
+        "agreement.with_all": likeness.mean(axis=1),
+    }
+
+
+def _style(catalog: Catalog, near: Array, question: Question) -> dict[str, Array]:
+    """People's statements about themselves are evidence more often than questions, praise or advice."""
+    ids = near[0]
+    own, before, after = np.log1p(catalog["traits"][near[:3]], dtype=np.float32).transpose(0, 2, 1)
+    sought = {"when": "time", "amount": "number", "name": "name", "assistant": "assistant"}
+    return {
+        **{f"style.{name}": own[column] for name, column in _TRAIT.items()},
+        **{f"style.{name}_before": before[_TRAIT[name]] for name in ("question", "first_person", "second_person")},
+        **{f"style.{name}_after": after[_TRAIT[name]] for name in ("question", "first_person", "second_person")},
+        **{f"sought.{cue}": (own[_TRAIT[name]] > 0) & question.cues[cue] for cue, name in sought.items()},
+        "style.density": catalog["traits"][ids, _TRAIT["terms"]] / (catalog["length"][ids] + 20),
+        "style.length": np.log1p(catalog["length"][ids]),
+        "style.part": np.log1p(catalog["part"][ids].clip(0, 20)),
+        "style.parts": np.log(catalog["parts"][ids].clip(1, 30)),
+        "style.opens_chat": near[3] == 0,
+    }
+
+
+def _whole(question: Question, words: Words, each: dict[str, Array], cosines: Array, total: int) -> dict[str, float]:
+    best = np.sort(cosines)[-5:]
+    both = each["keywords.forms"] * cosines.clip(0)
+    return {
+        "best_cosine": best[-1],
+        "good_cosines": best.mean(),
+        "best_centred": each["meaning.cosine"].max(),
+        "best_words": each["keywords.of_all"].max(),
+        "best_forms": each["keywords.forms"].max(),
+        "best_both": both.max(),
+        "known_words": float(np.mean(words.counts > 0)),
+        "no_known_word": not words.counts.any(),
+        "words": np.log(len(words.counts)),
+        "store": np.log(min(total, 2000)),
+        "names_speaker": bool(question.speakers),
+        "names_date": bool(each["date.named"].max() > 0.5),
+        **{f"cue_{name}": question.cues[name] for name in ("own", "self", "past", "assistant")},
+    }

@@ -1,0 +1,75 @@
+import pytest
+from scripted import stored
+
+from backstory import NotFound
+from backstory.kinds.seeds import Seed
+
+forgotten_first = pytest.mark.parametrize("forget", [False, True], ids=["in use", "forgotten"])
+
+
+@forgotten_first
+def test_a_purged_fact_leaves_no_copy_and_other_actions_can_still_be_undone(chat, model, memory, home, cli, forget):
+    [saved] = memory.remember("User hideout: Zanzibar")
+    memory.remember("User tea: green")
+    model.replies = ["Your hideout is Zanzibar. Pack a hat."]
+    chat(chat="1").say("Where is my hideout?")
+    if forget:
+        chat().say("forget: hideout")
+    assert "zanzibar" in stored(home).lower()
+    cli("purge", saved.fact.id, input="n\n", status=1)
+    cli("purge", saved.fact.id, "--yes")
+    assert "zanzibar" not in stored(home).lower()
+    assert memory.chats.load("1").messages[1].content == "Pack a hat."
+    assert memory.undo().summary == "Remember User tea: green"
+    assert memory.facts.all() == []
+
+
+@forgotten_first
+def test_a_purged_chat_leaves_no_copy(chat, model, memory, home, forget):
+    secret = chat(chat="1", chat_name="Zanzibar plans")
+    secret.say("My secret hideout is on Zanzibar.")
+    secret.say("remember chat: Boat: Zanzibar ferry")
+    model.replies = ["They hide on Zanzibar."]
+    secret.say("/compact")
+    model.replies = ["You said Zanzibar. Islands make a good hideout for anyone who likes sand."]
+    chat(chat="2").say("Where is my secret hideout?")
+    if forget:
+        memory.forget("chat:1")
+    memory.purge("chat:1")
+    assert "zanzibar" not in (stored(home) + str(list(home.rglob("*")))).lower()
+    assert memory.chats.load("2").messages[1].content == "Islands make a good hideout for anyone who likes sand."
+    del secret.headers["x-backstory-chat-name"]
+    secret.say("Go on.")
+    assert "zanzibar" not in stored(home).lower()
+
+
+def test_one_message_can_be_purged(archive, memory, home):
+    archive("c", "My hideout is on Zanzibar.", "Noted.", "My tea is green.")
+    memory.purge("chat:c#1")
+    assert "zanzibar" not in stored(home).lower()
+    assert [message.content for message in memory.chats.load("c").messages] == ["Noted.", "My tea is green."]
+
+
+@forgotten_first
+@pytest.mark.parametrize("id", ["seed:trips/island.json", "note:island.md"])
+def test_a_purged_file_leaves_no_earlier_version(memory, home, chat, cli, id, forget):
+    for text in ("Zanzibar first", "Zanzibar again"):
+        with memory.home.change("", "Write") as change:
+            if id.startswith("seed"):
+                memory.seeds.add("trips/island.json", [Seed("", "", "Where?", text)], change)
+            else:
+                memory.notes.write_note("Island", text, change, [])
+    chat(seeds="trips/*").say("Hello")
+    assert memory.search("Zanzibar")[0].id == id
+    if forget:
+        memory.forget(id)
+    memory.purge(id)
+    assert "zanzibar" not in stored(home).lower()
+
+
+def test_what_the_user_said_elsewhere_is_named_and_kept(archive, memory):
+    archive("c", "I flew to Zanzibar.")
+    [saved] = memory.remember("User hideout: Zanzibar")
+    assert memory.purge(saved.fact.id).mentions == ["chat:c#1"]
+    with pytest.raises(NotFound):
+        memory.purge(saved.fact.id)
