@@ -113,6 +113,12 @@ def test_a_twisted_note_gives_way_to_the_users_words(text, note):
     assert kept(text, {"1": [note, "years"]}) == [f"User said “{text[:-1]}”"]
 
 
+def test_a_taste_is_kept_even_if_the_model_finds_it_passing():
+    notes = ["User hates olives", "User doesn't like running", "User is running late", "User likes the colours"]
+    said = "I hate olives. I don't like running. I'm running late. I like the colours."
+    assert kept(said, {number: [note, "hours"] for number, note in enumerate(notes, 1)}) == notes[:2]
+
+
 PIECES = [
     "I ",
     "my ",

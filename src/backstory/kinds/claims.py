@@ -32,8 +32,11 @@ _SLOTS = {
     r"|(?:user )?(?:city|town|location|home ?town|lives in):",
     "job": rf"{_WHO}work(?:s|ing) as\b|(?:user(?:'s)? )?(?:job|occupation|profession)(?::| is)",
     "employer": rf"{_WHO}work(?:s|ing) (?:at|for) (?-i:[A-Z])|(?:user )?(?:employer|company):",
+    "reply language": r"user asked “.*\b(?:answer|reply|respond|speak|talk)(?: to me| only)? in "
+    r"(?-i:[A-Z]\w+(?:ish|an|ch|ese))",
     "age": rf"{_WHO}\d+(?: years old)?$|(?:user(?:'s)? )?age(?::| is)",
 }
+_COUNTED = re.compile(r"User (?:now )?has (?:\d+|one|two|three|four|five|six|seven|eight|nine|ten) (\w+)(?: now)?")
 _ATTRIBUTE = re.compile(r"user's ((?:favou?rite|preferred|main|primary|native|default) [\w ]+?|\w+'s name) (?:is|are) ")
 
 
@@ -95,6 +98,8 @@ def _slot(text: str) -> str:
     for slot, pattern in _SLOTS.items():
         if re.match(pattern, text, re.IGNORECASE):
             return slot
+    if counted := _COUNTED.fullmatch(text):
+        return f"number of {' '.join(terms(counted[1]))}"
     attribute = _ATTRIBUTE.match(text.lower())
     label = attribute[1] if attribute else phrasing.split_label(text)[0]
     if not label or "“" in label or phrasing.holds_several(label):

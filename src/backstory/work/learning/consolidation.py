@@ -27,12 +27,12 @@ EXAMPLES = [
     [("User plays the oboe", "User stopped playing chess", "both")],
 ]
 _OPERATIONS = {"same": "merge", "changed": "supersede"}
-_CHANGE = re.compile(
-    r"\b(?:now|no longer|any ?more|instead|switched|changed|moved|replaced|stopped|quit|sold|gave up|actually"
-    r"|these days|again|migrated|upgraded|dropped|left|new)\b",
-    re.IGNORECASE,
-)
+_ENDED = re.compile(r"\b(?:not|no longer|never|stopped|quit|sold|left|gave up|dropped)\b|n['’]t\b", re.IGNORECASE)
+_REPLACED = re.compile(r"\b(?:instead|switched|changed|replaced|migrated|upgraded)\b", re.IGNORECASE)
+_NOWADAYS = re.compile(r"\b(?:now|these days|nowadays)\b(?! on)", re.IGNORECASE)
 _ADDITION = re.compile(r"\b(?:also|too|as well|another|second)\b", re.IGNORECASE)
+_SEVERAL = {"", "has", "is", "like", "speaks", "plays", "knows", "takes", "eats", "can"}
+"""Verbs that hold of many things at once."""
 _COMMON = frozenset(terms("like asked said uses works prefers"))
 
 
@@ -54,15 +54,25 @@ def pairs(
     for item in new:
         said = {*item.claim.topic, *terms(item.sources[-1].quote)}
         shared = Counter(id for term in sorted(said) for id in by_term.get((item.space, term), ()))
-        near = [id for id, _ in shared.most_common(20)] + list(similar(item) if _tells_of_change(item) else ())
+        near = [id for id, _ in shared.most_common(20)] + list(
+            similar(item) if _REPLACED.search(item.sources[-1].quote) else ()
+        )
         others = (by_id[id] for id in dict.fromkeys(near) if id in by_id and id != item.id)
         found = (Pair(*(ordered := sorted((other, item), key=lambda i: i.age)), _choices(*ordered)) for other in others)
         yield [pair for pair in found if len(pair.choices) > 1][:NEIGHBOURS]
 
 
-def _tells_of_change(item: Item) -> bool:
-    quote = item.sources[-1].quote
-    return bool(_CHANGE.search(quote) or item.claim.negated) and not _ADDITION.search(quote)
+def _may_end(old: Item, new: Item) -> bool:
+    """A small model finds a change in any two notes, even of two allergies, so the user's words must point to it."""
+    quote, a, b = new.sources[-1].quote, old.claim, new.claim
+    if _ADDITION.search(quote):
+        return False
+    if ended := _ENDED.search(new.text):
+        what = set(terms(new.text[ended.end() :])) & b.topic - _COMMON
+        return not a.negated and bool(what) and what <= a.topic
+    if _REPLACED.search(quote):
+        return a.verb not in ("has", "is") or bool(a.topic & b.topic)
+    return bool(_NOWADAYS.search(quote)) and a.verb == b.verb and a.verb not in _SEVERAL
 
 
 def _choices(old: Item, new: Item) -> list[str]:
@@ -74,8 +84,7 @@ def _choices(old: Item, new: Item) -> list[str]:
     if a.repeats(b) or (b.repeats(a) and not new.confirmed):
         return [*choices, "same"]
     same_message = (old.findings[-1].chat, old.findings[-1].said) == (new.findings[-1].chat, new.findings[-1].said)
-    only_numbers_differ = all(term.isdecimal() for term in a.topic ^ b.topic)
-    if not outcomes and not same_message and a.about == b.about and (_tells_of_change(new) or only_numbers_differ):
+    if not outcomes and not same_message and a.about == b.about and _may_end(old, new):
         choices.append("changed")
     return choices
 

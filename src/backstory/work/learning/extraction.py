@@ -50,10 +50,11 @@ _NOT_LASTING = re.compile(
 )
 _BRIEF = {"seconds", "minutes", "hours", "days"}
 _HABIT = re.compile(
-    r"User(?: (?!has|is|was|does|prefers|likes|loves|hates|wants|gets|sees|knows|keeps \w+ing)\w+s | is allergic"
-    r"|'s name)"
+    r"User(?:'s name| is allergic| (?:switched|moved|decided) (?:to|from)| (?:doesn't |does not |never )?"
+    r"(?!has|have|is|was|does|want|get|see|know|care|mind|remember|keeps \w+ing)(?:\w+s|(?<=t )\w+) (?!the |th(?:is"
+    r"|at) ))"
 )
-"""The simple present tells of habits, whatever the model thinks."""
+"""The simple present tells of habits and tastes, whatever the model thinks, unless it points at something."""
 _OTHER = re.compile(r"\W*(?:\w+,? )??(?:my|our) (\w+)\b(?! (?:\w+ )?and i\b)", re.IGNORECASE)
 _KINDS = {
     "decision": r"\b(?:decided|chose|chosen|settled on|going with|opted|agreed|switched)\b",
