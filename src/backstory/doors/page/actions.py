@@ -1,12 +1,13 @@
 """What each button does."""
 
+import os
 from collections.abc import Callable
 from typing import NamedTuple
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 
-from backstory.base.errors import BackstoryError, NotFound, explain
+from backstory.base.errors import BackstoryError, NotFound
 from backstory.base.history import USER
 from backstory.base.text import shorten
 from backstory.doors.page.visit import LISTS, Visit
@@ -43,8 +44,8 @@ def respond(request: Request, body: bytes) -> JSONResponse:
     try:
         before = _newest_action(visit)
         done, after = function(visit), _newest_action(visit)
-    except (BackstoryError, OSError) as error:
-        return JSONResponse({"error": _sendable(explain(error))})
+    except Exception as error:
+        return JSONResponse({"error": _sendable(visit.explained(error))})
     undo = after if done.undoable and after != before else ""
     return JSONResponse({"message": _sendable(shorten(done.message, 300)), "go": done.go, "undo": undo})
 
@@ -181,7 +182,8 @@ def retry(visit: Visit) -> Done:
 def import_history(visit: Visit) -> Done:
     if not (path := visit["path"].strip().strip("\"'")) or "\0" in path:  # Windows copies a path with quotes.
         raise BackstoryError("Give the path of a file, a folder or a zip archive.")
-    imported = visit.memory.import_chats(path)
+    # Unlike pathlib, os.path takes `~nobody` for an ordinary name.
+    imported = visit.memory.import_chats(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
     return Done(imported.summary(), visit.url("status" if imported.skipped else ""), undoable=False)
 
 

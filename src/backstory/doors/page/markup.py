@@ -1,12 +1,14 @@
 """Turns stored text into HTML in which nothing runs and nothing is fetched."""
 
 import re
+from collections.abc import Sequence
 from datetime import date, datetime
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markdown_it.rules_core import StateCore
+from markdown_it.token import Token
 from markupsafe import Markup, escape
 
 from backstory.base.text import shorten
@@ -24,9 +26,10 @@ class _Markdown(MarkdownIt):
 
 
 def _fit_into_page(state: StateCore) -> None:
+    levels = sorted({token.tag for token in state.tokens if token.type == "heading_open"})
     for token in state.tokens:
-        if token.type in ("heading_open", "heading_close"):
-            token.tag = f"h{min(6, int(token.tag[1]) + 1)}"
+        if token.tag in levels:
+            token.tag = f"h{min(6, levels.index(token.tag) + 2)}"
         if style := token.attrs.pop("style", None):  # The policy forbids inline styles.
             token.attrs["class"] = str(style).replace("text-align:", "align-")
         for child in token.children or ():
@@ -34,7 +37,13 @@ def _fit_into_page(state: StateCore) -> None:
                 child.attrs |= {"rel": "noreferrer noopener", "target": "_blank"}
 
 
-_markdown = _Markdown("js-default", {"html": False}).disable("image")
+def _image_as_text(renderer: object, tokens: Sequence[Token], position: int, *_: object) -> str:
+    image = tokens[position]
+    return str(escape(f"[Image: {' '.join(filter(None, [image.content, str(image.attrs['src'])]))}]"))
+
+
+_markdown = _Markdown("js-default", {"html": False})
+_markdown.add_render_rule("image", _image_as_text)
 _markdown.core.ruler.push("fit_into_page", _fit_into_page)
 
 

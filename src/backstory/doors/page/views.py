@@ -6,7 +6,7 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
-from backstory.base.errors import BackstoryError, NotFound, explain
+from backstory.base.errors import BackstoryError, NotFound
 from backstory.doors.page.markup import render
 from backstory.doors.page.visit import LISTS, Visit
 from backstory.kinds import frontmatter
@@ -18,15 +18,16 @@ from backstory.work.importers import report
 Shown = tuple[str, dict[str, Any]]
 """A template, and what it is given."""
 LATELY = 5
+PATIENCE_SECONDS = 0.3
 
 
 def respond(request: Request) -> HTMLResponse:
     visit, status = Visit(request), 200
     try:
         template, values = VIEWS[visit.view](visit)
-    except (BackstoryError, OSError) as error:
-        status = 404 if isinstance(error, NotFound) else 400
-        template, values = "problem", {"message": explain(error), "missing": status == 404}
+    except Exception as error:
+        status = 404 if isinstance(error, NotFound) else 400 if isinstance(error, BackstoryError) else 500
+        template, values = "problem", {"message": visit.explained(error), "missing": status == 404}
     return HTMLResponse(render(template, visit=visit, **values).encode(errors="replace"), status)
 
 
@@ -35,10 +36,17 @@ def search(visit: Visit) -> Shown:
     if typed.strip():
         kinds = [kind for kind, listed in LISTS.items() if listed == visit.asked("in")]
         return "search", {"found": finding.find(memory, typed, kinds, visit.page)}
-    if not (counts := listings.counts(memory)):
+    scanning = _is_scanning(visit)
+    if not (counts := listings.counts(memory)) and not scanning:
         return start(visit)
     chats, items = listings.chats(memory, 1).items, listings.learned(memory, "", 1).items
-    return "search", {"found": None, "counts": counts, "chats": chats[:LATELY], "items": items[:LATELY]}
+    lately = {"chats": chats[:LATELY], "items": items[:LATELY]}
+    return "search", {"found": None, "counts": counts, "scanning": scanning, **lately}
+
+
+def _is_scanning(visit: Visit) -> bool:
+    """Just after the server has started, the index may lack files."""
+    return not visit.memory.library.settle(PATIENCE_SECONDS)
 
 
 def start(visit: Visit) -> Shown:
@@ -63,7 +71,7 @@ def notes(visit: Visit) -> Shown:
 
 
 def chats(visit: Visit) -> Shown:
-    return "chats", {"page": listings.chats(visit.memory, visit.page)}
+    return "chats", {"scanning": _is_scanning(visit), "page": listings.chats(visit.memory, visit.page)}
 
 
 def learned(visit: Visit) -> Shown:
@@ -114,6 +122,7 @@ def status(visit: Visit) -> Shown:
     memory = visit.memory
     failures = memory.learning.failures()
     return "status", {
+        "scanning": _is_scanning(visit),
         "status": memory.status(),
         "settings": memory.settings,
         "knows_context": memory.server.knows_context(memory.server.last_model),

@@ -5,7 +5,7 @@ from urllib.parse import parse_qs, urlencode
 
 from starlette.requests import Request
 
-from backstory.base.errors import BackstoryError, NotFound
+from backstory.base.errors import BackstoryError, NotFound, explain
 from backstory.memory import Memory
 from backstory.work.browsing import listings
 
@@ -43,6 +43,12 @@ class Visit:
 
     def numbers(self, name: str) -> set[int]:
         return {_number(value, 0) for value in self._form.get(name, ())}
+
+    def explained(self, error: Exception) -> str:
+        """What we did not foresee is also logged, and shown in the status."""
+        if not isinstance(error, BackstoryError | OSError):
+            self.root.home.report(f"The page failed at /{self.view}: {explain(error)}", trace=True)
+        return explain(error)
 
     def asked(self, name: str) -> str:
         return self.query.get(name, "")

@@ -10,7 +10,6 @@ const isChanged = (field) =>
   field.type === "checkbox" ? field.checked !== field.defaultChecked : field.value !== field.defaultValue;
 const UNREACHABLE = "Backstory does not answer. Is it still running?";
 
-root.dataset.theme = localStorage.theme ?? "system";
 let opener = null; // The button that began the edit under way.
 let searching = null;
 
@@ -22,6 +21,8 @@ async function load(url, signal) {
 function prepare() {
   const theme = one(`[name=theme][value=${root.dataset.theme}]`);
   if (theme) theme.checked = true;
+  const sections = one(".side nav");
+  sections.scrollLeft = (one("[aria-current]", sections)?.offsetLeft ?? 0) - sections.clientWidth / 3;
   countTicks();
 }
 
@@ -181,11 +182,7 @@ addEventListener("beforeunload", (event) => all("[data-draft]").some(isChanged) 
 // Following the skip link also fires popstate, and must not load anything.
 addEventListener("popstate", () => location.hash === "#main" || location.reload());
 
-addEventListener("DOMContentLoaded", () => {
-  prepare();
-  const sections = one(".side nav");
-  sections.scrollLeft = (one("[aria-current]", sections)?.offsetLeft ?? 0) - sections.clientWidth / 3;
-});
+addEventListener("DOMContentLoaded", prepare);
 
 async function keepCurrent() {
   const region = one("[data-live]");
@@ -196,3 +193,6 @@ async function keepCurrent() {
   setTimeout(keepCurrent, 3000);
 }
 setTimeout(keepCurrent, 3000);
+
+// Last, because a browser that blocks storage throws here.
+root.dataset.theme = localStorage.theme ?? "system";
