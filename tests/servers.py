@@ -36,9 +36,9 @@ def _running(command, **options):
 
 
 @contextlib.contextmanager
-def backstory(upstream, home):
+def backstory(upstream, home, python=sys.executable):
     """Gives its URL. It is killed at the end, with no chance to tidy up."""
-    command = [sys.executable, "-m", "backstory", "serve", "--upstream", upstream, "--port", "0"]
+    command = [python, "-m", "backstory", "serve", "--upstream", upstream, "--port", "0"]
     with _running(
         command, stdout=subprocess.PIPE, encoding="utf-8", env=os.environ | {"BACKSTORY_HOME": str(home)}
     ) as process:

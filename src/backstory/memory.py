@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from backstory.base.files import file_key
+from backstory.base.files import expanded, file_key
 from backstory.base.history import USER
 from backstory.base.home import Home
 from backstory.kinds.kind import OUTSIDE
@@ -85,13 +85,13 @@ class Memory(Store):
         """
         from backstory.work.importers.importer import import_path
 
-        return import_path(self, Path(path).expanduser(), progress, on_chat)
+        return import_path(self, expanded(path), progress, on_chat)
 
     def export(self, path: str | os.PathLike[str]) -> "Exported":
         """To a `.jsonl` file, the chats; to a `.zip` file or a folder, the whole store."""
         from backstory.work.export import export_path
 
-        return export_path(self, Path(path).expanduser())
+        return export_path(self, expanded(path))
 
     def purge(self, id: str) -> "Purged":
         """Erase an item for good, also one that was forgotten, with every copy that Backstory has made of it."""

@@ -48,6 +48,11 @@ def read_bytes(path: Path) -> bytes | None:
         return None
 
 
+def expanded(path: str | os.PathLike[str]) -> Path:
+    """Unlike `Path.expanduser`, takes the `~` of an unknown user for part of a name."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def stamp(path: Path | str) -> str:
     """A value that changes whenever the file does; empty if there is no file."""
     try:

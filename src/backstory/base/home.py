@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from backstory.base.errors import BackstoryError, explain
-from backstory.base.files import append_lines, read_bytes, read_text, rename, replace_files, stamp
+from backstory.base.files import append_lines, expanded, read_bytes, read_text, rename, replace_files, stamp
 from backstory.base.history import USER, Action, Edit, History
 from backstory.base.settings import Settings, load_settings, parse_settings
 
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("backstory")
 LOCK_SECONDS = 60
+STATE_FORMAT = 1
+"""Of all that is in `state/`."""
 
 
 class Change:
@@ -47,7 +49,7 @@ class Change:
 
 class Home:
     def __init__(self, root: Path, overrides: Mapping[str, Any], parent: "Home | None" = None) -> None:
-        self.root = root.expanduser().resolve()
+        self.root = expanded(root).resolve()
         self.state = self.root / "state"
         self.config = self.root / "config.toml"
         self.history = History(self.root)
@@ -58,6 +60,9 @@ class Home:
         self._overrides, self._parent = overrides, parent
         self._settings_source = self._source()
         self._settings = self._load_settings()
+        self._version = self.state / "version"
+        if (version := (read_bytes(self._version) or b"").strip()).isdigit() and int(version) > STATE_FORMAT:
+            raise BackstoryError(f"{self.root} was written by a newer Backstory. Upgrade to open it.")
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         if self.root.stat().st_mode & 0o077:
             with contextlib.suppress(OSError):  # Some file systems have no modes.
@@ -93,7 +98,7 @@ class Home:
             change.write(self.config, tomlkit.dumps(document))
 
     def folder(self, setting: str) -> Path:
-        return Path(os.path.normpath(self.root / Path(setting).expanduser()))
+        return Path(os.path.normpath(self.root / expanded(setting)))
 
     @contextlib.contextmanager
     def tolerating(self, task: str) -> Iterator[None]:
@@ -121,6 +126,8 @@ class Home:
         except TimeoutError as error:
             raise BackstoryError(f"Another process has been writing to {self.root} for a minute.") from error
         try:
+            if not self._version.exists():
+                replace_files({self._version: b"%d\n" % STATE_FORMAT})
             yield
         finally:
             self._lock.release()

@@ -107,7 +107,7 @@ def _remove_chat(store: Store, chat: str, target: _Target, change: Change) -> No
     """With its own facts, its choices and its compactions."""
     save_choices(store.home, chat, Choices(), change)
     own = [fact for fact in store.facts.visible(Place(chat)) if fact.scope == "chat"]
-    transcripts = [Path(path) for path in store.ledger.memos(chat, "export ", str)]
+    transcripts = [store.home.root / path for path in store.ledger.memos(chat, "export ", str)]
     paths = [
         store.chats.off_path(chat),
         *(Path(fact.file) for fact in own),

@@ -65,7 +65,7 @@ def compact(
     if not (messages := [message for part in parts for message in part.messages]):
         raise BackstoryError("There is nothing to compact yet.")
     transcript, warning = exports.write_transcript(store.home, system, messages, note)
-    store.ledger.set_memo(chat, f"export {transcript.name}", str(transcript))
+    store.ledger.set_memo(chat, f"export {transcript.name}", store.home.history.name(transcript))
     result, keys = Compacted(transcript, warning=warning), [part.key for part in parts]
     if settings.summarize:
         texts = [as_text(part.messages) for part in parts[earlier.summarized(keys) :] if part.messages]

@@ -1,0 +1,35 @@
+"""Draws evidence against tokens from the lines that referee.py and fit.py print.
+
+python bench/plot.py RESULTS.jsonl docs/evidence.png
+"""
+
+import json
+import sys
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+STYLES = {
+    "backstory": ("Backstory", "#b4451f"),
+    "mem0": ("mem0", "#3b6ea5"),
+    "mempalace": ("MemPalace", "#5c8a58"),
+    "bm25": ("BM25", "#8a8a8a"),
+}
+
+results = [json.loads(line) for line in Path(sys.argv[1]).read_bytes().splitlines()]
+figure = Figure(figsize=(9, 3.6), layout="constrained")
+for axes, name in zip(figure.subplots(1, 2, sharey=True), ("LoCoMo", "BEAM"), strict=True):
+    for system, (label, colour) in STYLES.items():
+        points = sorted(
+            (r["budget"], r["evidence"]) for r in results if (r["system"], r["set"]) == (system, name.lower())
+        )
+        axes.plot(*zip(*points, strict=True), "o-", label=label, color=colour)
+    budgets = sorted({result["budget"] for result in results})
+    axes.set(title=name, xlabel="Budget in tokens", xscale="log", ylim=(0, 1))
+    axes.set_xticks(budgets, budgets)
+    axes.minorticks_off()
+    axes.grid(alpha=0.25)
+    axes.spines[["top", "right"]].set_visible(False)
+figure.axes[0].set_ylabel("Share of the evidence shown")
+figure.axes[0].legend(frameon=False, loc="lower right")
+figure.savefig(sys.argv[2], dpi=130)
