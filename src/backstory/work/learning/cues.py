@@ -129,7 +129,7 @@ ABOUT_THE_CHAT = _any(
 AT_HAND = _any(
     r"\b(?:the|my|your|this|that) (?:\w+ )?(?:answer|point|question|example|option|file|error|function|command|build)\b"
     r"|\b(?:an?|two|some) (?:\w+ )?(?:function|list|array|string|csv|file|dataframe|spreadsheet|variable|loop"
-    r"|query)s?\b|\b(?:which|this|that|other) one\b|\blol\b|\b(?:it|them)$"
+    r"|query)s?\b|\b(?:which|this|that|other) one\b|\blol\b| (?:it|them)$"
 )
 """It speaks of things that mean nothing outside the chat."""
 SUBJECT = _any(r"\b(?:i|im|ive|we)\b|^\W*(?:\w+,? ){0,3}?(?:my|our|he|she)\b|\bfor me than\b|\bmy \w+ (?-i:[A-Z])")
