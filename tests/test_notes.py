@@ -3,7 +3,6 @@
 import os
 import sys
 import tempfile
-import time
 import unicodedata
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
+from scripted import eventually
 from skills_ref import read_properties, validate
 
 from backstory import Memory
@@ -114,6 +114,18 @@ def test_any_file_name_gives_an_id_that_can_be_read(memory, put, name):
     assert memory.read(id) == memory.read(unicodedata.normalize("NFC", id)) == "Leeks."
 
 
+def test_a_name_may_mix_both_spellings_of_accents_but_letter_case_counts_on_every_system(memory, put):
+    put(unicodedata.normalize("NFD", "Café/") + "crème.md", "Leeks.")
+    assert [memory.notes.resolve("Café/crème")] == found(memory, "leeks")
+    assert memory.notes.resolve("café/CRÈME.md") is None
+
+
+def test_an_id_means_its_own_note_and_not_one_with_that_title(memory, put, cli):
+    put("a.md", "Leeks.")
+    cli("memorize", "note:a.md", "Beets.")
+    assert memory.notes.open("note:a.md").text == "Leeks."
+
+
 def test_the_end_of_a_long_note_is_found_at_its_heading(memory, put):
     put("long.md", "---\na: b\n---\n# Top\n" + "word " * 12_000 + "quince\n```\n# code\n```\nEnd\n===\n## Sub\nMedlar.")
     assert [(hit.line, hit.excerpt) for hit in memory.search("medlar")] == [(9, "End === ## Sub Medlar.")]
@@ -179,10 +191,7 @@ def test_a_vault_that_holds_the_home_does_not_expose_its_other_files(memory, tmp
 
 def test_the_watcher_follows_edits_renames_and_deletions(memory, put):
     def wait_for(text, ids):
-        deadline = time.monotonic() + 20
-        while found(memory, text) != ids:
-            assert time.monotonic() < deadline, (text, found(memory, text))
-            time.sleep(0.02)
+        eventually(lambda: found(memory, text) == ids, 20)
 
     first, second, _ = put("a.md", "Leeks."), put("sub/b.md", "Beets."), put("c.md", "Kale.")
     memory.start()
@@ -289,6 +298,7 @@ def test_a_skill_is_forgotten_and_brought_back_with_its_files(memory, put, cli):
     assert memory.read("ship-app/scripts/run.sh") == "make\n"
 
 
-def test_a_skill_does_not_swallow_a_folder_of_notes(put, cli):
-    put("garden/a.md", "Leeks.")
+@pytest.mark.parametrize("folder", ["garden", "Garden"])
+def test_a_skill_does_not_swallow_a_folder_of_notes(put, cli, folder):
+    put(f"{folder}/a.md", "Leeks.")
     assert "another name" in cli("memorize", "garden", "Steps.", "--skill", "--description", "Dig.", status=1)

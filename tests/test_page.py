@@ -13,6 +13,7 @@ from scripted import eventually, http
 
 from backstory.base.history import USER
 from backstory.doors.page import markup, site
+from backstory.kinds import notes
 from backstory.kinds.chats import Header, Message
 from backstory.work.browsing.finding import matches
 from backstory.work.browsing.paging import SIZE, page_from, page_of
@@ -150,6 +151,29 @@ def test_every_view_of_an_empty_store_shows(see):
     assert "Welcome to Backstory" in see("/").text
     for view in site.VIEWS:
         assert see(f"/{view}", 404 if view == "item" else 200, page="9" * 30).active == []
+
+
+def test_opening_a_note_or_a_skills_file_reads_no_other_note(memory, see, monkeypatch):
+    texts = {"a.markdown": "Some *leeks*.", "b.md": "Beets.", "ship/SKILL.md": "Steps.", "ship/run.sh": "make"}
+    with memory.home.change(None) as change:
+        for name, text in texts.items():
+            change.write(memory.home.root / "notes" / name, text)
+    memory.library.settle(10)
+    described, summary = [], notes._summary
+    monkeypatch.setattr(notes, "_summary", lambda file: described.append(file.id) or summary(file))
+    assert ("em", {}) in see("/item", id="note:a.markdown").tags
+    assert "/item?id=skill%3Aship" in [a.get("href") for _, a in see("/item", id="skill:ship/run.sh").tags]
+    assert described == ["note:a.markdown", "skill:ship"]
+
+
+def test_status_shows_what_learning_says_of_itself_and_each_failure_once(memory, see, model):
+    memory.home.configure({"extract_model": "small: v2; fast"})
+    model.respond = lambda body: (500, {"error": "out of memory"})
+    talk(memory, "bees", "I keep bees.")
+    memory.learning.run()
+    text = see("/status").text
+    assert "small: v2; fast" in text
+    assert text.count("out of memory") == 1
 
 
 def test_chats_are_paged_with_the_latest_first(memory, see):

@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from scripted import http
 
+from backstory.base.index.vectors import Vectors
 from backstory.kinds.kind import Place
 from backstory.kinds.seeds import Seed
 
@@ -62,6 +63,17 @@ def test_results_are_few_and_nonsense_finds_nothing(tool, memory, embedder_name)
     assert len(ids(tool("recall", query="oven"))) == 2
     memory.home.configure({"min_score": 100})
     assert ids(tool("recall", query="oven")) == []
+
+
+def test_only_one_call_waits_for_each_long_embedding_job(tool, monkeypatch):
+    waits, waited = [], []
+    monkeypatch.setattr(Vectors, "wait", lambda self, seconds: waits.append(seconds))
+    for unembedded in (900, 500, 0, 900, 500):
+        monkeypatch.setattr(Vectors, "waiting", lambda self, count=unembedded: count)
+        tool("recall", query="herbs")
+        waited.append(any(waits))
+        waits.clear()
+    assert waited == [True, False, False, True, False]
 
 
 def test_a_recalled_id_forgets_that_item_and_no_other(tool, memory):

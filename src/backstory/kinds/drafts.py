@@ -58,6 +58,22 @@ def revised(text: str, skill_folder: str | None) -> str:
     return frontmatter.join(_skill_fields(fields, skill_folder, description, None), body)
 
 
+def replaced_once(text: str, old: str, new: str) -> str:
+    if not (old := plain(old)):
+        raise BackstoryError("The text to replace is empty. Give a passage that occurs exactly once.")
+    count = text.count(old)
+    if count == 1 and text.find(old) != text.rfind(old):  # The two overlap.
+        count = 2
+    if count != 1:
+        advice = "Include more of the text around it" if count else "Read the item and copy the passage exactly"
+        raise BackstoryError(f"The text to replace occurs {count} times, but must occur exactly once. {advice}.")
+    return text.replace(old, plain(new))
+
+
+def plain(text: str) -> str:
+    return text.replace("\r\n", "\n")
+
+
 def _merged(old: str, body: str) -> tuple[Fields, str]:
     """Models often send back a header that they have read, and a file must not end up with two."""
     kept, (sent, body) = frontmatter.split(old)[0], frontmatter.split(body)
@@ -76,6 +92,5 @@ def _skill_fields(fields: Fields, name: str, description: str, tags: Value | Non
 
 
 def _dated(fields: Fields) -> Fields:
-    return fields.having(
-        dict.fromkeys(["updated"] if "created" in fields.blocks else ["created", "updated"], saved_now())
-    )
+    now = saved_now()
+    return fields.having({"updated": now} if "created" in fields.blocks else {"created": now, "updated": now})

@@ -42,7 +42,10 @@ def _headings(lines: list[str]) -> Iterator[tuple[int, int, int, str]]:
     fence = ""
     for number, line in enumerate(lines):
         if marks := _FENCE.match(line):
-            fence = marks[1] if not fence else "" if marks[1].startswith(fence) else fence
+            if not fence:
+                fence = marks[1]
+            elif marks[1].startswith(fence):
+                fence = ""
         elif fence:
             continue
         elif heading := _HEADING.match(line):

@@ -3,7 +3,6 @@
 import itertools
 import os
 import re
-import unicodedata
 from collections.abc import Iterator
 from datetime import date
 from functools import lru_cache
@@ -21,7 +20,7 @@ from backstory.kinds import drafts, frontmatter
 from backstory.kinds.frontmatter import Fields, Value
 from backstory.kinds.kind import Kind
 from backstory.kinds.markdown import Section, sections
-from backstory.kinds.shelves import SKILL_FILES, Shelved, Shelves, is_file, printable, skill_file
+from backstory.kinds.shelves import SKILL_FILES, Shelved, Shelves, composed, is_file, printable, skill_file
 
 MAX_NOTE_BYTES = 8 * 2**20
 MAX_TAGS = 30
@@ -96,50 +95,48 @@ class Notes(Kind):
         if (about := f"{note.description}\n{others}".strip()) or not parts:
             parts.insert(0, Section(1, (), about or note.title))
         stem = "" if file.is_skill or path.stem == drafts.slug(note.title) else printable(path.stem)
-        return [
-            Entry(
-                item=note.id,
-                text=part.text,
-                heading=shorten(" ".join(dict.fromkeys([note.title, *part.above[-2:], *note.tags, also])), 400),
-                title=note.title,
-                tags=note.tags,
-                description=shorten(note.description, drafts.MAX_DESCRIPTION),
-                date=note.date,
-                line=part.line,
-            )
-            for part, also in zip(parts, itertools.chain([stem], itertools.repeat("")), strict=False)
-        ]
+        return [_entry(note, parts[0], stem), *(_entry(note, part) for part in parts[1:])]
 
     def resolve(self, key: str) -> str | None:
         return file.id if (file := self._find(key)) else None
 
     def _find(self, key: str) -> Shelved | None:
+        return self._named(key) or self._titled(key)
+
+    def _named(self, key: str) -> Shelved | None:
         shelves = self.shelves
         for name in (key, f"{key}.md", f"{key}.txt"):
             for path in shelves.named(name):
                 file = shelves.at(skill_file(path) or path)
                 if file and (file.is_indexed or file.skill) and is_file(file.path):
                     return file
-        return self._titled(key)
+        return None
 
     def _file(self, key: str) -> Shelved:
-        """Takes an id too."""
-        if file := self._find(key) or self._find(re.sub(r"^(?:note|skill):", "", key)):
+        """Takes an id too. Titles come last, because looking for one reads the whole folder."""
+        bare = re.sub(r"^(?:note|skill):", "", key)
+        if file := self._named(key) or self._named(bare) or self._titled(key) or self._titled(bare):
             return file
         raise NotFound(f"No note or skill has the id “{key}”. A search gives ids.")
 
     def _titled(self, title: str) -> Shelved | None:
         """Only where we write notes: a `README` in some subfolder is not the one that is meant."""
-        wanted, at = unicodedata.normalize("NFC", title.strip()), self.shelves.at
+        wanted = composed(title.strip())
         paths = sorted(path for folder in self.folders()[:1] for path in folder.glob("*"))
-        files = (file for file in map(at, paths) if file and file.is_indexed and is_file(file.path))
-        return next((file for file in files if unicodedata.normalize("NFC", _summary(file).title) == wanted), None)
+        files = (file for file in map(self.shelves.at, paths) if file and file.is_indexed and is_file(file.path))
+        return next((file for file in files if composed(_summary(file).title) == wanted), None)
 
     def read(self, key: str) -> str:
         return _text(self._file(key).path)
 
     def open(self, id: str) -> Opened:
         return Opened(text := self.read(id), digest(text))
+
+    def get(self, id: str) -> Note:
+        """For a companion file, its skill."""
+        file = self._file(id)
+        skill = self.shelves.at(file.skill) if file.skill else None
+        return _summary(skill or file)
 
     def all(self) -> list[Note]:
         """Every note and skill, in the order of their ids."""
@@ -169,14 +166,18 @@ class Notes(Kind):
         if not 0 < len(title := title.strip()) <= drafts.MAX_TITLE:
             raise BackstoryError(f"A note's title has between 1 and {drafts.MAX_TITLE} characters.")
         if not (file := self._titled(title)):
-            folder, slug = self._first_folder(), drafts.slug(title)
-            taken = {path.name.casefold() for path in folder.glob("*")}
+            folder, slug = self.first_folder(), drafts.slug(title)
+            taken = {composed(path.name).casefold() for path in folder.glob("*")}
             names = itertools.chain([f"{slug}.md"], (f"{slug}-{number}.md" for number in itertools.count(2)))
             file = self._new(folder / next(name for name in names if name not in taken))
         return _write(file, drafts.note(_old(file), title, body, tags, description), change)
 
     def write_skill(self, name: str, description: str, body: str, change: Change, tags: Value | None = None) -> Written:
-        folder = self._first_folder() / (name := drafts.skill_name(name))
+        name = drafts.skill_name(name)
+        folder = self.first_folder() / name
+        for other in folder.parent.glob("*"):
+            if other.name.lower() == name and other.name != name:  # On Windows and macOS they are one folder.
+                raise BackstoryError(f"“{other.name}” exists already. Edit that, or give the skill another name.")
         if not (path := skill_file(folder)) and (is_file(folder) or any(walk(folder))):
             raise BackstoryError(f"“{name}” is the name of a folder of notes. Give the skill another name.")
         file = self._new(path or folder / SKILL_FILES[0])
@@ -197,38 +198,26 @@ class Notes(Kind):
 
     def rewrite(self, id: str, old: str, new: str, change: Change) -> Written:
         file = self._file(id)
-        return _revise(file, replaced_once(_text(file.path), old, new), change)
+        return _revise(file, drafts.replaced_once(_text(file.path), old, new), change)
 
     def save(self, id: str, text: str, version: str, change: Change) -> Written:
         """Replace all that `open` gave, unless someone has changed the file since."""
         file = self._file(id)
         if digest(current := _text(file.path)) != version:
             raise BackstoryError(f"{file.key} has changed since you opened it. Open it again.")
-        return Written(file.id, True) if _plain(text) == current else _revise(file, _plain(text), change)
+        text = drafts.plain(text)
+        return Written(file.id, True) if text == current else _revise(file, text, change)
 
-    def _first_folder(self) -> Path:
-        for folder in self.folders():
-            return folder
-        raise BackstoryError("There is no folder to write to: the setting `note_dirs` is empty.")
+    def first_folder(self) -> Path:
+        """The one that is written to."""
+        if not (folders := self.folders()):
+            raise BackstoryError("There is no folder to write to: the setting `note_dirs` is empty.")
+        return folders[0]
 
     def _new(self, path: Path) -> Shelved:
         if file := self.shelves.at(path):
             return file
         raise BackstoryError(f"{path} is behind a link, or among other kinds of memory, so no note is written there.")
-
-
-def replaced_once(text: str, old: str, new: str) -> str:
-    if not (old := _plain(old)):
-        raise BackstoryError("The text to replace is empty. Give a passage that occurs exactly once.")
-    overlaps = text.find(old, text.find(old) + 1) > 0
-    if (count := max(text.count(old), 2 * overlaps)) != 1:
-        advice = "Include more of the text around it" if count else "Read the item and copy the passage exactly"
-        raise BackstoryError(f"The text to replace occurs {count} times, but must occur exactly once. {advice}.")
-    return text.replace(old, _plain(new))
-
-
-def _plain(text: str) -> str:
-    return text.replace("\r\n", "\n")
 
 
 def _text(path: Path) -> str:
@@ -258,9 +247,23 @@ def _write(file: Shelved, text: str, change: Change, verb: str = "Save") -> Writ
     if len(text.encode(errors="replace")) > MAX_NOTE_BYTES:
         raise BackstoryError(f"A note may have {MAX_NOTE_BYTES // 2**20} MB. Split it into several.")
     before = read_bytes(path := _writable(file))
-    change.write(path, _plain(text).replace("\n", "\r\n") if b"\r\n" in (before or b"") else text)
+    change.write(path, drafts.plain(text).replace("\n", "\r\n") if b"\r\n" in (before or b"") else text)
     change.describe(f"{verb} {file.id}")
     return Written(file.id, before is not None)
+
+
+def _entry(note: Note, section: Section, file_name: str = "") -> Entry:
+    names = dict.fromkeys([note.title, *section.above[-2:], *note.tags, file_name])
+    return Entry(
+        item=note.id,
+        text=section.text,
+        heading=shorten(" ".join(names), 400),
+        title=note.title,
+        tags=note.tags,
+        description=shorten(note.description, drafts.MAX_DESCRIPTION),
+        date=note.date,
+        line=section.line,
+    )
 
 
 def _summary(file: Shelved) -> Note:

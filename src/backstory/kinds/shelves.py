@@ -45,7 +45,7 @@ class Shelves:
             taken = prefix in self.prefixes.values()
             self.prefixes[folder] = f"{prefix[:-1]}-{len(self.prefixes) + 1}:" if taken else prefix
         self._private = set(map(_real, private))
-        self._innermost_first = sorted(((f"{top}{os.sep}", key) for top, key in self.prefixes.items()), reverse=True)
+        self._innermost_first = sorted(((_inside(top), key) for top, key in self.prefixes.items()), reverse=True)
 
     def prefix_of(self, path: str) -> str:
         """The folder that holds a path, and how the keys of its files start."""
@@ -72,12 +72,11 @@ class Shelves:
     def named(self, key: str) -> Iterator[Path]:
         """What a key may stand for, as people and models spell it, with links followed."""
         spellings = [key, unquote(key, errors="surrogateescape"), key.strip().replace("\\", "/").lstrip("/")]
-        spellings += [unicodedata.normalize(form, key) for form in ("NFD", "NFC")]
         for spelling in dict.fromkeys(spellings):
             for folder, prefix in sorted(self.prefixes.items(), key=lambda pair: not _under(spelling, pair[1])):
                 path = Path(os.path.normpath(folder / spelling.removeprefix(prefix)))
-                if path.is_relative_to(folder):
-                    yield _real(path)
+                if path.is_relative_to(folder) and (listed := _listed(folder, path.relative_to(folder).parts)):
+                    yield _real(listed)
 
     def files(self) -> Iterator[str]:
         """Of a skill, only its SKILL.md. Strings, because a scan at every start must be quick."""
@@ -86,10 +85,9 @@ class Shelves:
             for parent, folders, names in os.walk(top):
                 if parent != top and (skill := next((name for name in SKILL_FILES if name in names), None)):
                     folders[:], names = [], [skill]
-                folders[:] = [name for name in folders if name[0] != "." and parent + os.sep + name not in apart]
-                yield from (
-                    parent + os.sep + name for name in names if name[0] != "." and name.lower().endswith(SUFFIXES)
-                )
+                here = _inside(parent)
+                folders[:] = [name for name in folders if name[0] != "." and here + name not in apart]
+                yield from (here + name for name in names if name[0] != "." and name.lower().endswith(SUFFIXES))
 
 
 def skill_file(folder: Path) -> Path | None:
@@ -105,6 +103,30 @@ def is_file(path: Path) -> bool:
 def printable(name: str) -> str:
     """Bytes of a file name that are not UTF-8, percent-encoded."""
     return "".join(quote(os.fsencode(letter)) if "\ud800" <= letter <= "\udfff" else letter for letter in name)
+
+
+def composed(name: str) -> str:
+    """An accented letter is one character when it is typed, but often two in a file name from macOS."""
+    return unicodedata.normalize("NFC", name)
+
+
+def _listed(path: Path, parts: Sequence[str]) -> Path | None:
+    """Windows and macOS open a file under other spellings too, each of which would pass for another note."""
+    for part in parts:
+        try:
+            names = os.listdir(path)  # noqa: PTH208 (making a Path of each name is slow in a large folder)
+        except OSError:
+            return None
+        name = part if part in names else {composed(name): name for name in names}.get(composed(part))
+        if not name:
+            return None
+        path /= name
+    return path
+
+
+def _inside(folder: Path | str) -> str:
+    """How the paths in a folder start. The top of a drive ends with a separator already."""
+    return str(folder).removesuffix(os.sep) + os.sep
 
 
 def _under(key: str, prefix: str) -> bool:

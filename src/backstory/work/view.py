@@ -1,6 +1,7 @@
 """Whole items as one chat or space may see them: what the tools show a model."""
 
 import contextlib
+import threading
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
@@ -50,8 +51,17 @@ class View:
 
     @cached_property
     def is_complete(self) -> bool:
-        """Asking waits for the index, which a server that has just started is still bringing up to date."""
-        return self.store.library.settle(PATIENCE)
+        """Asking waits for the index, which a server that has just started is still bringing up to date.
+
+        Once embedding has outlasted a call's wait, later calls do not wait for it until it has caught up.
+        """
+        library, outlasted = self.store.library, self.store.part("embedding outlasted a wait", threading.Event)
+        complete = (outlasted.is_set() and library.settle(0)) or library.settle(PATIENCE)
+        if library.run(lambda index: index.vectors.waiting()):
+            outlasted.set()
+        else:
+            outlasted.clear()
+        return complete
 
     def locate(self, id: str) -> tuple[Kind, str]:
         """The kind and the full id."""

@@ -1,6 +1,5 @@
 """What each button does."""
 
-import os
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -182,8 +181,7 @@ def retry(visit: Visit) -> Done:
 def import_history(visit: Visit) -> Done:
     if not (path := visit["path"].strip().strip("\"'")) or "\0" in path:  # Windows copies a path with quotes.
         raise BackstoryError("Give the path of a file, a folder or a zip archive.")
-    # Unlike pathlib, os.path takes `~nobody` for an ordinary name.
-    imported = visit.memory.import_chats(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
+    imported = visit.memory.import_chats(path)
     return Done(imported.summary(), visit.url("status" if imported.skipped else ""), undoable=False)
 
 

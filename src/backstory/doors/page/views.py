@@ -99,9 +99,8 @@ def item(visit: Visit) -> Shown:
 
 def _note(visit: Visit, id: str) -> Shown:
     notes = visit.memory.notes
-    opened, every = notes.open(id), notes.all()
-    note = next((note for note in every if note.id == id), None)
-    skill = None if note else next((note for note in every if id.startswith(f"{note.id}/")), None)
+    opened, found = notes.open(id), notes.get(id)
+    note, skill = (found, None) if found.id == id else (None, found)
     body = frontmatter.split(opened.text)[1] if note else opened.text
     return "note", {
         "id": id,
@@ -119,11 +118,13 @@ def history(visit: Visit) -> Shown:
 
 
 def status(visit: Visit) -> Shown:
-    memory = visit.memory
-    failures = memory.learning.failures()
+    memory, scanning = visit.memory, _is_scanning(visit)
+    found, failures = memory.status(), memory.learning.failures()
     return "status", {
-        "scanning": _is_scanning(visit),
-        "status": memory.status(),
+        "scanning": scanning,
+        "status": found,
+        # Failures have a list of their own.
+        "learning": [line for line in found.learning if not any(str(failure) in line for failure in failures)],
         "settings": memory.settings,
         "knows_context": memory.server.knows_context(memory.server.last_model),
         "job": report.latest(memory.home, "import"),

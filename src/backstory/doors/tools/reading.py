@@ -1,5 +1,7 @@
 """Tools that only read. Their docstrings are what models read, and every character costs each request."""
 
+import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
@@ -18,6 +20,7 @@ PAGE_CHARACTERS = 6000
 ROWS = 20
 FAR_DOWN = 40
 """Lines. A hit further down says where it is."""
+_LISTS = {"facts": "fact", "table": "seed", "notes": "note", "skills": "skill", "chats": "chat", "learned": "learned"}
 
 
 def recall(
@@ -84,7 +87,7 @@ def browse(view: View, what: str = "", page: int = 1) -> str:
     or a folder of notes. Leave it out for an overview.
     """
     rows, page = _listing(view, what.strip()), max(1, page)
-    if page > (pages := max(1, -(-len(rows) // ROWS))):
+    if page > (pages := max(1, math.ceil(len(rows) / ROWS))):
         raise BackstoryError(f"The last page is {pages}.")
     more = [f"[Page {page} of {pages}. For more, browse with page={page + 1}.]"] if page < pages else []
     return "\n".join([*rows[(page - 1) * ROWS : page * ROWS], *more]) or "Nothing is saved here yet."
@@ -94,8 +97,7 @@ def _listing(view: View, what: str) -> list[str]:
     store = view.store
     match what.lower().removesuffix("s"):
         case "" if not what:
-            counts = {"facts": "fact", "table": "seed", "notes": "note", "skills": "skill", "chats": "chat"}
-            rows = [f"{name}: {len(view.items(kind))}" for name, kind in (counts | {"learned": "learned"}).items()]
+            rows = [f"{name}: {len(view.items(kind))}" for name, kind in _LISTS.items()]
             return rows + [f"category {name}: {len(store.seeds.all(name))}" for name in store.seeds.categories()]
         case "fact":
             facts = (fact for fact in store.facts.visible(view.place) if not fact.overridden)
@@ -135,11 +137,11 @@ def _table(view: View, category: str) -> list[str]:
 def _folder(notes: Sequence[Note], folder: str) -> list[str]:
     """Its subfolders, each with the number of notes below it, then its own notes."""
     rows, subfolders = [], Counter[str]()
+    separator = re.compile("/" if folder else "[/:]")  # At the top, a colon ends the name of a read-only folder.
     for note in notes:
         if (key := note.id.partition(":")[2]).startswith(folder):
-            rest = key.removeprefix(folder)
-            if ends := [at for at in (rest.find("/"), -1 if folder else rest.find(":")) if at >= 0]:
-                subfolders[folder + rest[: min(ends) + 1]] += 1
+            if match := separator.search(key, len(folder)):
+                subfolders[key[: match.end()]] += 1
             else:
                 rows.append(_note_row(note))
     return [*(f"folder {name} ({count})" for name, count in subfolders.items()), *rows]

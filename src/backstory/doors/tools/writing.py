@@ -3,7 +3,7 @@
 from typing import Literal
 
 from backstory.base.errors import BackstoryError
-from backstory.kinds.notes import replaced_once
+from backstory.kinds.drafts import replaced_once
 from backstory.work.view import View
 
 

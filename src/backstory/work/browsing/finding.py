@@ -38,8 +38,8 @@ def _completed(database: Database, stem: str) -> str:
     if database.query(_HOLDERS, f'"{stem}"', 1):
         return stem
     rows = database.query(_HOLDERS, f'"{stem}"*', SAMPLE)
-    for term, _ in Counter(term for (held,) in rows for term in held.split() if term.startswith(stem)).most_common(1):
-        return str(term)
+    if longer := Counter[str](term for (held,) in rows for term in held.split() if term.startswith(stem)):
+        return longer.most_common(1)[0][0]
     shorter = (stem[:-cut] for cut in range(1, LONGEST_ENDING + 1) if len(stem) - cut > 3)
     return next((term for term in shorter if database.query(_HOLDERS, f'"{term}"', 1)), stem)
 

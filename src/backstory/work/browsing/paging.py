@@ -1,5 +1,6 @@
 """One page of a long list."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -27,7 +28,7 @@ class Page(Generic[T]):
 
 
 def _last(total: int) -> int:
-    return max(1, -(-total // SIZE))
+    return max(1, math.ceil(total / SIZE))
 
 
 def page_of(items: Sequence[T], number: int, holding: int | None = None) -> Page[T]:
