@@ -4,6 +4,8 @@ import json
 import os
 import zipfile
 
+from backstory.base.files import rename
+
 MARCH = 1772612100
 """2026-03-04T08:15:00Z."""
 
@@ -15,7 +17,7 @@ def write(path, value, age=60):
     draft = path.with_name(".draft")
     draft.write_bytes(data.encode() if isinstance(data, str) else data)
     os.utime(draft, (changed := draft.stat().st_mtime - age, changed))
-    draft.replace(path)
+    rename(draft, path)
     return path
 
 

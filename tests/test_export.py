@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import zipfile
 
 import pytest
@@ -11,6 +12,7 @@ from backstory import Memory
 from backstory.base.entry import mark
 from backstory.kinds import findings
 from backstory.kinds.kind import Place
+from backstory.work.turn.choices import Choices, save_choices
 
 HERBS = ["Which herbs like shade?", "Mint and chervil."]
 SEED = {"date": "2026-03-04T08:15:00.000Z", "root_input": "Garden", "direct_input": HERBS[0], "output": HERBS[1]}
@@ -44,7 +46,7 @@ def full(memory, archive, tmp_path):
         )
     memory.forget("chat:gone")
     with memory.home.change(None) as change:
-        memory.chats.set_off("off", True, change)
+        save_choices(memory.home, "off", Choices(off=True), change)
     memory.remember("User city: Ghent")
     memory.remember("Bed: north wall", "chat", Place("herbs"))
     memory.remember("AI name: Mira", place=Place(space="story mira"))
@@ -107,8 +109,10 @@ def test_the_transcript_of_a_chat_that_is_off_the_record_stays_behind(memory, ch
     assert not any(b"t0ps3cret" in content for content in files(tmp_path / "backup").values())
 
 
-def test_another_home_folder_imports_like_its_export(full, other):
-    other.import_chats(full.home.root)
+@pytest.mark.parametrize("zipped", [False, True])
+def test_another_home_folder_imports_like_its_export(full, other, tmp_path, zipped):
+    (full.home.state / "write.lock").unlink(missing_ok=True)  # A lock's file need not outlast the lock.
+    other.import_chats(shutil.make_archive(tmp_path / "copy", "zip", full.home.root) if zipped else full.home.root)
     assert sorted(path.stem for path in other.chats.folder.iterdir()) == ["bees", "herbs"]
     assert [item.text for item in other.learned.items()] == ["I keep bees."]
     assert other.settings.token == ""

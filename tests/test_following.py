@@ -4,10 +4,11 @@ import time
 
 import pytest
 from imported import dsh, dsh_event, lines, lm_studio, said, write
+from scripted import eventually
 
 from backstory import Memory
 from backstory.base.history import BACKGROUND
-from backstory.work.importers import following, report
+from backstory.work.importers import following, formats, report
 
 HERBS = ["Which herbs like shade?", "Mint and chervil."]
 SUN = ["And which ones want full sun?", "Thyme and rosemary."]
@@ -31,10 +32,7 @@ def memory(folder, home):
 
 
 def until(condition):
-    deadline = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+    eventually(condition, 20)
 
 
 def holds(memory, id, texts):
@@ -64,6 +62,18 @@ def test_a_half_written_file_is_shown_as_skipped_until_it_is_whole(memory, folde
     write(path, lm_studio(*HERBS))
     holds(memory, "17", HERBS)
     until(lambda: report.status_lines(memory.home) == [f"Following {folder}"])
+
+
+def test_a_file_that_was_locked_is_read_again_though_it_has_not_changed(memory, folder, monkeypatch):
+    def locked(path, fault):
+        raise PermissionError(13, "In use by another process")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(formats, "chats_in", locked)
+        write(folder / "17.conversation.json", lm_studio(*HERBS))
+        until(lambda: "In use by another process" in report.status_lines(memory.home)[-1])
+    settle(memory, folder)
+    assert said(memory, "17") == HERBS
 
 
 def test_a_turn_that_is_under_way_waits_for_its_end(memory, folder):

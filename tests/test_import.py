@@ -58,6 +58,12 @@ def test_one_undo_takes_back_an_import_of_many_batches(memory, tmp_path, monkeyp
     assert not list(memory.chats.folder.iterdir())
 
 
+def test_the_current_folder_is_named_in_the_history(memory, tmp_path, monkeypatch):
+    monkeypatch.chdir(write(tmp_path / "old/a.jsonl", plain("c", *HERBS)).parent)
+    memory.import_chats(".")
+    assert memory.undo().summary == "Import old"
+
+
 def test_an_interrupted_import_goes_on_where_it_stopped(memory, tmp_path, monkeypatch):
     monkeypatch.setattr(intake, "CHATS_AT_ONCE", 2)
     path, read = write(tmp_path / "a.jsonl", lines(*(plain(n, *HERBS) for n in range(5)))), []

@@ -62,10 +62,14 @@ def export_path(store: Store, path: Path) -> Exported:
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=path if path.is_dir() else path.parent) as drafts:
         draft = Path(drafts) / "export"
-        {".jsonl": _write_lines, ".zip": _write_archive}.get(suffix, _write_folder)(store, draft, result)
+        write = {".jsonl": _write_lines, ".zip": _write_archive}.get(suffix, _write_folder)
+        write(store, draft, result)
         draft.chmod(0o700 if draft.is_dir() else 0o600)
-        for old, new in [(part, path / part.name) for part in draft.iterdir()] if path.is_dir() else [(draft, path)]:
-            rename(old, new)
+        if path.is_dir():
+            for part in list(draft.iterdir()):
+                rename(part, path / part.name)
+        else:
+            rename(draft, path)
     return result
 
 
@@ -125,9 +129,13 @@ def _contents(store: Store, result: Exported) -> Iterator[tuple[str, bytes, floa
         try:
             content = os.fsencode(name).decode(errors="replace"), path.read_bytes(), path.stat().st_mtime
         except OSError as error:
-            result.skipped += [explain(error)] if path.exists() else []
+            if path.exists():
+                result.skipped.append(explain(error))
             continue
-        result.chats, result.files = result.chats + name.startswith("chats/"), result.files + (name[:6] != "chats/")
+        if name.startswith("chats/"):
+            result.chats += 1
+        else:
+            result.files += 1
         yield content
     for folder in profiles(store.home.root):
         result.profiles += 1
@@ -145,14 +153,15 @@ def _files(store: Store) -> Iterator[tuple[str, Path]]:
     home, shelves = store.home, store.notes.shelves
     archived = {path.stem for path in store.chats.folder.glob("*.jsonl")}
     transcripts = set(_compactions(store))
+
+    def is_our_note(path: Path) -> bool:
+        return bool((file := shelves.at(path)) and file.writable)
+
     # Folders that the user named may hold anything else besides.
     parts: list[tuple[str, Path, Callable[[Path], object]]] = [
         ("chats", store.chats.folder, store.chats.owns),
         ("memories", store.facts.folder, lambda path: path.suffix.lower() in (".md", ".json")),
-        *(
-            ("notes", folder, lambda path: (file := shelves.at(path)) and file.writable)
-            for folder in [*shelves.prefixes][:1]
-        ),
+        *(("notes", folder, is_our_note) for folder in store.notes.folders()[:1]),
         ("compactions", exports.folder(home), lambda path: path in transcripts),
         (CHOICES, home.root / CHOICES, lambda path: path.stem in archived),
         (DESCRIPTIONS, home.root / DESCRIPTIONS, bool),

@@ -69,7 +69,8 @@ def codex(header: Json, lines: Iterator[Json], path: Path) -> Copy | None:
         kind = str(item.get("type"))
         if kind == "thread_rolled_back":
             asks = [number for number, message in enumerate(messages) if message["role"] == "user"]
-            del messages[min(asks[::-1][: int(item["num_turns"])], default=len(messages)) :]
+            if taken_back := asks[::-1][: int(item["num_turns"])]:
+                del messages[taken_back[-1] :]
         elif "payload" in line and line.get("type") != "response_item":
             continue
         elif kind == "message" and item["role"] == "user" and (parts := _humans(item["content"])):

@@ -109,7 +109,10 @@ class Follower:
             # The setting may have been changed while no process ran.
             changed = self._home.config.stat().st_mtime if self._home.config.exists() else 0
             since = changed if changed > (self._path.stat().st_mtime if self._path.exists() else 0) else time.time()
-            pauses.append((since, None) if paused else (pauses.pop()[0], since))
+            if paused:
+                pauses.append((since, None))
+            else:
+                pauses[-1] = pauses[-1][0], since
             self._save()
 
     def _save(self) -> None:
@@ -149,7 +152,11 @@ class Follower:
             for name, current in stamps.items():
                 earlier, folder = len(result.skipped), _inode(Path(name).parent)
                 with intake.reading(Path(name)), contextlib.suppress(formats.Unknown):
-                    intake.take_chats(Path(name))
+                    try:
+                        intake.take_chats(Path(name))
+                    except OSError:
+                        current = ""  # On Windows, another program may have it locked, so the next sweep tries again.
+                        raise
                 seen[name] = Seen(current, folder, [skipped.cause for skipped in result.skipped[earlier:]])
         intake.flush()
         self._state.files |= seen
@@ -169,9 +176,8 @@ class Follower:
         self._gone = {name: self._gone.get(name, now) for name in missing}
         names = {Path(name).name for name in present} if missing else set()
         # All of several chats gone at once is a new installation or a sync gone wrong.
-        wiped = sum(name.endswith(lmstudio.SUFFIX) for name in missing) > 1 and not any(
-            name.endswith(lmstudio.SUFFIX) for name in names
-        )
+        several = sum(name.endswith(lmstudio.SUFFIX) for name in missing) > 1
+        wiped = several and not any(name.endswith(lmstudio.SUFFIX) for name in names)
         for path in [Path(name) for name, since in self._gone.items() if now - since >= REST_SECONDS]:
             deleted = _inode(path.parent) == files.pop(str(path)).folder and not path.exists()
             del self._gone[str(path)]

@@ -5,19 +5,20 @@ import os
 import shutil
 from collections.abc import Callable, Iterator
 from itertools import chain
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from backstory.base.errors import BackstoryError, NotFound
 from backstory.base.files import read_text
 from backstory.base.history import USER, Action
+from backstory.kinds.shelves import skill_file
 from backstory.work.importers import formats, reading, report
-from backstory.work.importers.intake import Intake
+from backstory.work.importers.intake import Intake, legible
 from backstory.work.importers.report import Imported
 from backstory.work.store import Store
 
 Progress = Callable[[int], object]
 _READ = (*formats.JSON_SUFFIXES, *formats.TEXT_SUFFIXES, ".zip")
-_WHOLE = ("backstory.json", "write.lock", "skill.md")
+_WHOLE = ("/backstory.json", "/state/version", "/skill.md")
 """In an archive, these mark a folder of which every file may be needed."""
 _PROGRAM_HOMES = {
     ".lmstudio": ("conversations", "memories"),
@@ -34,18 +35,19 @@ def import_path(store: Store, path: Path, progress: Progress, on_chat: Progress 
     """`on_chat` counts chats as they are read; `progress` then counts passages as they are indexed."""
     if not path.exists():
         raise NotFound(f"There is no file or folder {path}.")
-    intake = Intake(store, None, result := Imported(), on_chat)
-    result.source, path = intake.name(path), path.resolve()
-    intake.names[path], intake.action = result.source, Action.new(USER, f"Import {Path(result.source).name}")
+    result, path = Imported(source=legible(path)), path.resolve()
+    action = Action.new(USER, f"Import {legible(path.name)}")
+    intake = Intake(store, action, result, on_chat, names={path: result.source})
     if path == store.home.root:
         raise BackstoryError(f"{path} is this store itself.")
-    finished = False
     try:
         _Search(intake).take(path)
         intake.flush()
-        finished = True
+        result.state = "done"
+    except BaseException:
+        result.state = "interrupted"
+        raise
     finally:
-        result.state = "done" if finished else "interrupted"
         with contextlib.suppress(OSError):
             report.save(store.home, "import", result)
     if result.skipped and not (result.chats or result.unchanged or result.left_out or result.others or intake.known):
@@ -181,7 +183,7 @@ def _scratch(folder: Path) -> Iterator[Path]:
 
 
 def _needed(names: list[str]) -> list[str]:
-    whole = any(PurePosixPath(name).name.lower() in _WHOLE for name in names)
+    whole = any(f"/{name.lower()}".endswith(_WHOLE) for name in names)
     return [name for name in names if whole or name.lower().endswith(_READ)]
 
 
@@ -196,6 +198,6 @@ def _holds_notes(folder: Path, names: list[str]) -> bool:
     texts = [folder / name for name in names if name.lower().endswith(formats.TEXT_SUFFIXES)]
     return (
         not any(name.lower().endswith((*formats.JSON_SUFFIXES, ".zip")) for name in names)
-        and all((inner / "SKILL.md").exists() for inner in listing(folder)[1])
+        and all(map(skill_file, listing(folder)[1]))
         and any(map(_has_front_matter, texts))
     )

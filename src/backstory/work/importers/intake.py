@@ -33,6 +33,11 @@ class Unwritable(BackstoryError):
     """The fault is the store's, not the file's, so going on with the next file is no use."""
 
 
+def legible(path: Path | str) -> str:
+    """A file's name need not be valid Unicode."""
+    return os.fsencode(path).decode(errors="replace")
+
+
 @dataclass
 class Intake:
     store: Store
@@ -52,8 +57,7 @@ class Intake:
 
     def name(self, path: Path) -> str:
         top = next((folder for folder in (path, *path.parents) if folder in self.names), None)
-        name = Path(self.names[top], path.relative_to(top)) if top else path
-        return os.fsencode(name).decode(errors="replace")
+        return legible(Path(self.names[top], path.relative_to(top)) if top else path)
 
     def skip(self, path: Path, cause: str) -> None:
         self.report.skipped.append(Skipped(self.name(path), cause.replace(f": {path}", "").replace(f"{path} ", "")))

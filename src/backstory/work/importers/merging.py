@@ -85,18 +85,18 @@ def seeds(intake: Intake, path: Path, name: str = "") -> None:
 
 
 def _table(intake: Intake, path: Path, target: Path) -> None:
-    try:
-        ours, theirs = (
-            {row["fileName"]: row for row in msgspec.json.decode(read_text(file), type=list[dict[str, object]])}
-            if file.exists()
-            else {}
-            for file in (target, path)
-        )
-    except (msgspec.DecodeError, RecursionError, KeyError, TypeError) as error:
-        raise BackstoryError(f"not a table of memories ({error})") from error
+    ours = _rows(target) if target.exists() else {}
+    theirs = _rows(path)
     if theirs.keys() - ours.keys():
         with intake.change() as change:
             change.write(target, msgspec.json.format(msgspec.json.encode(list((theirs | ours).values())), indent=4))
+
+
+def _rows(table: Path) -> dict[object, dict[str, object]]:
+    try:
+        return {row["fileName"]: row for row in msgspec.json.decode(read_text(table), type=list[dict[str, object]])}
+    except (msgspec.DecodeError, RecursionError, KeyError, TypeError) as error:
+        raise BackstoryError(f"not a table of memories ({error})") from error
 
 
 def notes(intake: Intake, folder: Path) -> None:
@@ -116,23 +116,17 @@ def notes(intake: Intake, folder: Path) -> None:
 
 
 def note(intake: Intake, path: Path, name: Path) -> None:
-    intake.report.count("note", copy(intake, path, _notes_folder(intake) / name))
+    intake.report.count("note", copy(intake, path, intake.store.notes.first_folder() / name))
 
 
 def skill(intake: Intake, folder: Path, name: Path) -> None:
     """Its files belong together, so a skill that differs from ours gets a folder of its own."""
     with intake.reading(folder):
-        target = _notes_folder(intake) / name
+        target = intake.store.notes.first_folder() / name
         files = {path: content(path) for path in map(Path, sorted(walk(folder)))}
         if any(read_bytes(target / path.relative_to(folder)) not in (None, data) for path, data in files.items()):
             target = target.with_name(f"{target.name}-{digest(*files.values(), size=3)}")
         intake.report.count("skill", _write(intake, files, {p: target / p.relative_to(folder) for p in files}))
-
-
-def _notes_folder(intake: Intake) -> Path:
-    if not (folders := intake.store.settings.note_dirs):
-        raise BackstoryError("the setting `note_dirs` names no folder for notes")
-    return intake.store.home.folder(folders[0])
 
 
 def copy(intake: Intake, path: Path, target: Path) -> bool:

@@ -50,11 +50,15 @@ class Imported(msgspec.Struct, kw_only=True):
             self.others[kind] = self.others.get(kind, 0) + number
 
     def summary(self) -> str:
-        found = [f"{counted(self.messages, 'message')} in {counted(self.chats, 'chat')}"]
-        found = [*(found if self.chats or not self.others else []), *(counted(n, k) for k, n in self.others.items())]
-        unchanged = f" {counted(self.unchanged, 'chat')} had nothing new." if self.unchanged else ""
-        left_out = f" Left out {counted(self.left_out, 'chat')} (forgotten, off the record or a subagent's)."
-        return f"Imported {', '.join(found)}.{unchanged}{left_out if self.left_out else ''}"
+        found = [counted(number, kind) for kind, number in self.others.items()]
+        if self.chats or not found:
+            found.insert(0, f"{counted(self.messages, 'message')} in {counted(self.chats, 'chat')}")
+        text = f"Imported {', '.join(found)}."
+        if self.unchanged:
+            text += f" {counted(self.unchanged, 'chat')} had nothing new."
+        if self.left_out:
+            text += f" Left out {counted(self.left_out, 'chat')} (forgotten, off the record or a subagent's)."
+        return text
 
 
 def counted(number: int, noun: str) -> str:

@@ -15,6 +15,7 @@ from backstory.kinds import findings
 from backstory.kinds.chats import Chat, parse
 from backstory.kinds.forgotten import Tombstone
 from backstory.work import export
+from backstory.work.compaction import exports
 from backstory.work.importers import merging
 from backstory.work.importers.intake import CHARACTERS_AT_ONCE, CHATS_AT_ONCE, Intake
 from backstory.work.store import Store
@@ -25,7 +26,7 @@ class _Manifest(msgspec.Struct):
 
 
 def is_store(folder: Path) -> bool:
-    return (folder / export.MANIFEST).is_file() or ((folder / "state" / "write.lock").is_file())
+    return (folder / export.MANIFEST).is_file() or (folder / "state" / "version").is_file()
 
 
 def restore(intake: Intake, folder: Path) -> None:
@@ -37,8 +38,7 @@ def restore(intake: Intake, folder: Path) -> None:
     merging.notes(intake, folder / "notes")
     for path in _files(folder / "compactions"):
         with intake.reading(path):
-            target = home.folder(store.settings.compact_dir) / path.name
-            intake.report.count("compaction file", merging.copy(intake, path, target))
+            intake.report.count("compaction file", merging.copy(intake, path, exports.folder(home) / path.name))
     for path in (path for name in (export.CHOICES, export.DESCRIPTIONS) for path in _files(folder / name)):
         with intake.reading(path):
             if not (target := home.root / path.relative_to(folder)).exists():
@@ -92,8 +92,11 @@ def _chat(store: Store, theirs: Chat, data: bytes, change: Change) -> int:
     ours, new = parse(held, path), []
     known = Counter((message.role, mark(message.content)) for message in (*ours.messages, *ours.left))
     for message in theirs.messages:
-        known[key := (message.role, mark(message.content))] -= 1
-        new += [message] if known[key] < 0 else []
+        key = message.role, mark(message.content)
+        if known[key]:
+            known[key] -= 1
+        else:
+            new.append(message)
     header = replace(ours.header, title=ours.header.title or theirs.header.title)
     return store.chats.merge(header, [*ours.messages, *new], change)
 

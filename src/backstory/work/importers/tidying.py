@@ -53,7 +53,7 @@ def tidy(store: Store, copy: Copy, pauses: Sequence[Pause] | None = None) -> Cha
     elif rows := store.ledger.rows(id):
         kept = _reconciled(store, id, rows, exchanges)
         chosen = load_choices(store.home, id).space
-        space = store.ledger.memo(id, "space", str) or space if chosen is None else chosen
+        space = chosen if chosen is not None else (store.ledger.memo(id, "space", str) or space)
     else:
         twin, shared = ("", set[str]()) if copy.identified else _twin(store, exchanges)
         if twin and store.chats.is_off(twin):
@@ -155,7 +155,7 @@ def _twin(store: Store, exchanges: list[Exchange]) -> tuple[str, set[str]]:
     shared = Counter[str]()
     for key, size in sizes.items():
         shared.update(dict.fromkeys(store.ledger.chats_with("key", key), size))
-    for twin, size in shared.most_common(1):
-        if size >= min(CONVINCING_CHARACTERS, sum(sizes.values()) / 2):
-            return twin, {row.key for row in store.ledger.rows(twin)}
+    twin = max(shared, key=shared.__getitem__, default="")
+    if twin and shared[twin] >= min(CONVINCING_CHARACTERS, sum(sizes.values()) / 2):
+        return twin, {row.key for row in store.ledger.rows(twin)}
     return "", set()
