@@ -4,7 +4,6 @@ import itertools
 import json
 import os
 import queue
-import socket
 import subprocess
 import sys
 import threading
@@ -38,11 +37,6 @@ main(context).then(() => host.initCompleted());
 """
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
 def write(path, content):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(content if isinstance(content, str) else json.dumps(content), encoding="utf-8")
@@ -63,7 +57,8 @@ def move_in(user, monkeypatch):
 def install_app(home, port):
     script = write(home / "bin" / "lms.py", LMS)
     if os.name == "nt":
-        write(home / "bin" / "lms.bat", f'@"{sys.executable}" "{script}" %*')
+        # A batch file is not read as UTF-8, so it cannot spell out its own folder.
+        write(home / "bin" / "lms.bat", f'@"{sys.executable}" "%~dp0{script.name}" %*')
     else:
         write(home / "bin" / "lms", f'#!/bin/sh\nexec "{sys.executable}" "{script}" "$@"\n').chmod(0o755)
     write(home / ".internal" / "http-server-config.json", {"port": port})

@@ -7,8 +7,9 @@ import subprocess
 from urllib.parse import urlsplit
 
 import pytest
-from fake_lm_studio import Chat, Host, conversation, free_port, install_app, move_in, text, write
+from fake_lm_studio import Chat, Host, conversation, install_app, move_in, text, write
 from scripted import HANG, delta, eventually, sse
+from servers import free_port
 
 from backstory.doors.setup.lm_studio import PLUGIN
 

@@ -7,10 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
-from fake_lm_studio import conversation, free_port, install_app, move_in, write
+from fake_lm_studio import conversation, install_app, move_in, write
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from scripted import Chat, http
+from servers import free_port
 
 from backstory import Memory
 from backstory.doors.setup import background
@@ -157,6 +158,15 @@ def test_the_rest_of_the_mcp_file_survives_however_it_was_saved(tmp_path, value,
     app.set_mcp_entry({"command": "python"})
     app.set_mcp_entry(None)
     assert json.loads(app.mcp_file.read_bytes()) == document
+
+
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
+def test_the_mcp_file_keeps_its_line_ends(cli, app, line_end):
+    before = (json.dumps(OTHERS, indent=2, ensure_ascii=False) + "\n").encode().replace(b"\n", line_end)
+    (app / "mcp.json").write_bytes(before)
+    cli("setup", "--yes")
+    cli("setup", "--remove", "--yes")
+    assert (app / "mcp.json").read_bytes() == before
 
 
 def test_open_webuis_headers_separate_its_chats_users_and_tasks(cli, url, model, memory):

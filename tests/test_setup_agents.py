@@ -7,8 +7,9 @@ import shutil
 import subprocess
 
 import pytest
-from fake_lm_studio import free_port, move_in, write
+from fake_lm_studio import move_in, write
 from scripted import eventually, sse
+from servers import free_port
 
 from backstory import Memory
 

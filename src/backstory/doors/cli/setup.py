@@ -57,7 +57,8 @@ def setup(context: click.Context, host: str, yes: bool, dry_run: bool, remove: b
         click.confirm("Go on?", default=True, abort=True)
         plan = [step for step in plan if not step.offer or click.confirm(f"{step.summary}?", default=True)]
     memories = home.folder(home.settings.memories_dir)
-    if not all(list(map(_carry_out, plan))):
+    done = [_carry_out(step) for step in plan]
+    if not all(done):
         raise BackstoryError("Setup is not complete. Put that right and run it again; it skips what is done.")
     folders = [home.root, *([] if memories.is_relative_to(home.root) else [memories])]
     click.echo(f"Your memories are still in {' and '.join(map(str, folders))}." if remove else READY)

@@ -83,7 +83,8 @@ def is_running(home: Home) -> bool:
 def stop(home: Home) -> None:
     deadline = time.monotonic() + PATIENCE_SECONDS
     while is_running(home):
-        _address(home).unlink(missing_ok=True)
+        with contextlib.suppress(PermissionError):  # Windows refuses while another process reads the file.
+            _address(home).unlink(missing_ok=True)
         if time.monotonic() > deadline:
             raise BackstoryError("The server is still finishing its work, and will stop when it has.")
         time.sleep(0.05)

@@ -11,12 +11,13 @@ from urllib.parse import quote
 import tomlkit
 import yaml
 
+from backstory.base.files import expanded
 from backstory.base.home import Home
 from backstory.doors.setup.launch import Launch
 
 
 def _folder(variable: str, default: str) -> Path:
-    return Path(os.environ.get(variable) or Path.home() / default).expanduser()
+    return expanded(os.environ.get(variable) or Path.home() / default)
 
 
 def _command(*words: object) -> str:

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -12,7 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from backstory.base.errors import BackstoryError
-from backstory.base.files import read_bytes, read_text, replace_files, walk
+from backstory.base.files import expanded, read_bytes, read_text, replace_files, walk
 from backstory.doors.setup.launch import Launch
 
 PLUGIN = Path(__file__).parents[2] / "lmstudio_plugin"
@@ -34,8 +33,9 @@ class LMStudio:
     def find(cls) -> Self:
         """In the order in which the app looks."""
         pointer, old = Path.home() / ".lmstudio-home-pointer", Path.home() / ".cache" / "lm-studio"
-        moved = read_text(pointer).strip() if pointer.is_file() else ""
-        return cls(Path(moved).expanduser() if moved else old if old.is_dir() else Path.home() / ".lmstudio")
+        if pointer.is_file() and (moved := read_text(pointer).strip()):
+            return cls(expanded(moved))
+        return cls(old if old.is_dir() else Path.home() / ".lmstudio")
 
     @property
     def server_url(self) -> str:
@@ -111,4 +111,5 @@ class LMStudio:
             document["mcpServers"].pop(NAME, None)
         indent = match[0] if (match := re.search(r"^[ \t]+(?=\")", text, re.MULTILINE)) else "  "
         written = json.dumps(document, indent=indent, ensure_ascii=False) + "\n"
-        replace_files({self.mcp_file: written.replace("\n", os.linesep).encode(errors="backslashreplace")})
+        line_end = "\r\n" if b"\r" in (read_bytes(self.mcp_file) or b"") else "\n"
+        replace_files({self.mcp_file: written.replace("\n", line_end).encode(errors="backslashreplace")})

@@ -47,7 +47,10 @@ def _add(home: Home, setting: str, value: object, first: bool = False) -> None:
     record.added[setting] = [*record.added.get(setting, []), new]
     with home.change(None) as change:
         change.write(_record_file(home), msgspec.json.encode(record))
-    home.configure({setting: new if isinstance(old, str) else (new, *old) if first else (*old, new)})
+    if isinstance(old, str):
+        home.configure({setting: new})
+    else:
+        home.configure({setting: (new, *old) if first else (*old, new)})
 
 
 def _holds_files(folder: Path) -> bool:
@@ -123,7 +126,8 @@ def removing(app: LMStudio, home: Home, server: Home) -> Iterator[Step]:
     for setting, added in _record(home).added.items():
         now, default = getattr(home.settings, setting), getattr(Settings(), setting)
         if isinstance(now, str):
-            changes |= {setting: None} if now in added else {}
+            if now in added:
+                changes[setting] = None
         elif (rest := tuple(value for value in now if value not in added)) != now:
             changes[setting] = None if rest in (default, ()) else rest
     if changes:
