@@ -28,7 +28,7 @@ from backstory.work.recall.question import understand
 from backstory.work.recall.signals import CANDIDATES, Signals, measure
 
 MODES = ("with vectors", "without vectors")
-FOLDS, MEMBERS, HIDDEN, DECAY = 5, 6, 8, 0.02
+FOLDS, MEMBERS, HIDDEN, DECAY, STEPS = 5, 6, 8, 0.02, 600
 LONG_CHATS = 3.0
 """The weight of a question about a user's chats with an assistant: there are few, and they are nearest to ours."""
 MISSED = 6.0
@@ -121,7 +121,7 @@ class Examiner:
         for id, (_, question) in zip(sorted(self.passages), EVERYDAY, strict=True):
             rest = [other for other in self.passages if other != id]
             for _ in range(4):
-                self.add(question, 1, {id: 1}, self.few([id], rest))
+                self.add(question, 2, {id: 1}, self.few([id], rest))
                 self.add(question, 1.5, None, self.few([], rest))
         for text in OFF_TOPIC:
             self.add(text, 1.5, None, self.few([]))
@@ -134,7 +134,7 @@ def train(inputs: np.ndarray, targets: np.ndarray, weights: np.ndarray, seed: in
     parts = [generator.normal(0, spread, shape).astype(np.float32) for spread, shape in shapes.items()]
     linear, hidden, bias, out = parts
     means, squares = [0 * part for part in parts], [0 * part for part in parts]
-    counted, targets, steps = ~np.isnan(targets), np.nan_to_num(targets), 600
+    counted, targets, steps = ~np.isnan(targets), np.nan_to_num(targets), STEPS
     for step in range(1, steps + 1):
         batch = generator.choice(len(inputs), 32 if inputs.shape[1] > 2 else 256, p=weights / weights.sum())
         rows = inputs[batch].reshape(-1, size)

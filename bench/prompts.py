@@ -117,6 +117,9 @@ test
 Who are you?
 What can you do?
 Are you there?
+Hi there, how is it going?
+How are you feeling?
+What is the date today?
 Say something funny.
 Try again.
 Shorter, please.
@@ -159,6 +162,14 @@ EVERYDAY = [
     ("I hate coriander, it tastes like soap to me.", "Is there any herb I dislike?"),
     ("The meeting with the accountant was moved to Friday.", "When is the accountant meeting?"),
     ("My laptop has 16 GB of RAM and no graphics card.", "Can my computer run a large model?"),
+    ("I switched to a ThinkPad after the old MacBook drowned in tea.", "Which computer do I use?"),
+    ("The commute from Croydon to the office takes me an hour each way.", "Where is my home?"),
+    ("Biscuit, our beagle, howls whenever the phone rings.", "Do I have any animals?"),
+    ("I've been on sertraline since January and it makes me drowsy.", "What medication am I taking?"),
+    ("I finally finished Dune and started on Hyperion.", "Which books have I read?"),
+    ("I mark exam papers until midnight during term.", "What is my profession?"),
+    ("My Brompton's back tyre is flat again.", "What is wrong with my bike?"),
+    ("Tomas and I celebrate ten years together next week.", "Who is my partner?"),
     ("Meine Schwester wohnt seit März in Graz.", "Wo wohnt meine Schwester?"),
     ("Mi perro tiene miedo de las tormentas.", "¿De qué tiene miedo mi perro?"),
     ("J'ai acheté un vélo rouge au marché.", "De quelle couleur est mon vélo ?"),

@@ -185,9 +185,9 @@ async def tools(url: str) -> dict[str, float]:
 
 
 def page(url: str) -> dict[str, float]:
-    views = {"search": lambda: {"q": question()}, "chats": dict, "facts": dict, "history": dict, "status": dict}
+    views = {"": lambda: {"q": question()}, "chats": dict, "facts": dict, "history": dict, "status": dict}
     return {
-        f"page {name}": median(
+        f"page {name or 'search'}": median(
             lambda name=name, query=query: http.get(f"{url}/{name}", params=query()).raise_for_status(), 7
         )
         for name, query in views.items()

@@ -18,6 +18,11 @@ def kept(memory):
         ("<|channel|>analysis<|message|>hm<|end|><|start|>assistant<|channel|>final<|message|>Tuesday.", ["Tuesday."]),
         ({"content": "Tuesday.", "reasoning_content": "perhaps a cat"}, ["Tuesday."]),
         ("It ends with `</think>`.", ["It ends with `</think>`."]),
+        (
+            "```\nx.split('</think>')\n```\nUse <thinking> tags.",
+            ["```\nx.split('</think>')\n```\nUse <thinking> tags."],
+        ),
+        ("One.<think>hm</think> Two.", ["One. Two."]),
         ("<think>let me see", []),
     ],
 )
@@ -40,6 +45,15 @@ def test_reasoning_is_not_stored(chat, model, memory, reply, answer):
         ('{{"api_key": "{}"}}', "q1w2e3r4"),
         ("password: {}", "swordfish"),
         ("my password is {}", "hunter22"),
+        ("https://api.example/v1?key={}", "AbC123dEf456GhI789"),
+        ("**Password:** {}", "mdSecret12"),
+        ("login --password {}", "Hunter2222"),
+        ("mysql -u root -p{}", "S3cretPw9"),
+        ("curl -u admin:{} localhost", "Adm1nPw77"),
+        ("<password>{}</password>", "Xml5ecret1"),
+        ("define('DB_PASSWORD', '{}')", "wpSecret1"),
+        ("CREATE USER a WITH PASSWORD '{}'", "sqlSecret1"),
+        ("DB_PASS={}", "swordfish"),
         ("postgres://ana:{}@db/shop", "p4ss@word"),
         ("https://a.example/?access_token={}&page=2", "zz99yy88"),
     ],
@@ -59,6 +73,11 @@ def test_code_and_talk_about_secrets_stay(archive, memory):
         "login(password=password, api_key=settings.api_key)",
         "def check(password: str, token: Optional[str] = None):",
         "max_tokens = 4096",
+        "token = base64.b64encode",
+        "fields = ['password', 'email']",
+        "The ski pass is €450. The secret is 200°C. Price per token: 0.002",
+        "First pass: proofread",
+        "It starts with -----BEGIN OPENSSH PRIVATE KEY----- but ssh refuses it.",
         "PASSWORD=${DB_PASSWORD}",
         "My password is too short. The secret is patience.",
         "See http://localhost:8080/a and the task-management-and-planning-tool",
@@ -162,3 +181,65 @@ def test_a_setting_pauses_all_recording(chat, memory, home):
     memory.home.configure({"record": None})
     talk.say("Back again.")
     assert kept(memory) == [["Back again.", "Reply 2."]]
+
+
+def test_an_edit_from_before_a_command_takes_the_earlier_turns_with_it(chat, model, memory):
+    talk = chat()
+    talk.say("I was diagnosed with narcolepsy.")
+    talk.say("My budget is 9000 euros.")
+    talk.say("remember chat: Doctor: Meier")
+    talk.edit(2, "My budget is 900 euros.")
+    talk.regenerate()
+    assert ("9000" in model.prompt, "Meier" in model.prompt) == (False, False)
+    assert kept(memory) == [["I was diagnosed with narcolepsy.", "Reply 1.", "My budget is 900 euros.", "Reply 5."]]
+    talk.say("/memories off")
+    assert memory.search("narcolepsy") == []
+
+
+def test_a_lone_task_under_a_chats_header_sets_nothing_aside(chat, memory):
+    talk = chat(chat="1")
+    talk.say("one")
+    talk.say("two")
+    chat(chat="1").say("Suggest three follow-up questions.")
+    assert kept(memory)[0][:4] == ["one", "Reply 1.", "two", "Reply 2."]
+    talk.say("three")
+    assert kept(memory) == [["one", "Reply 1.", "two", "Reply 2.", "three", "Reply 4."]]
+
+
+def test_an_edit_stays_in_its_own_chat_when_another_opened_alike(chat, memory):
+    first, second = chat(), chat()
+    for talk, texts in [(first, ["A mail abuot rent."]), (second, ["one", "two"])]:
+        for text in ("/memories space work", *texts):
+            talk.say(text)
+    first.edit(1, "A mail about rent.")
+    assert kept(memory) == [["A mail about rent.", "Reply 4."], ["one", "Reply 2.", "two", "Reply 3."]]
+
+
+def test_undoing_on_takes_the_whole_chat_off_again(chat, memory):
+    talk = chat()
+    for text in ("one", "/memories off", "/memories on", "two", "/memories undo"):
+        talk.say(text)
+    assert kept(memory) == []
+    talk.say("/memories undo")
+    assert kept(memory) == [["one", "Reply 1.", "two", "Reply 2."]]
+
+
+@with_and_without_header
+@pytest.mark.parametrize("position", [0, 2])
+def test_a_message_edited_in_place_replaces_the_old_one(chat, model, memory, headers, position):
+    talk = chat(**headers)
+    for text in ("My budget is 9000 euros.", "My budget stays at 9000 euros.", "That is all for now, I think."):
+        talk.say(text)
+    talk.messages[position]["content"] = "My budget is 900 euros."
+    talk.say("What is my budget?")
+    assert model.prompt.count("9000") == 1
+    assert [sorted(texts) for texts in kept(memory)] == [sorted(message["content"] for message in talk.messages)]
+
+
+def test_editing_what_was_said_off_the_record_keeps_it_off(chat, home):
+    talk = chat()
+    for text in ("/memories off", "I buried the zeppelin.", "/memories on", "Back again."):
+        talk.say(text)
+    talk.messages[2]["content"] = "I hid the zeppelin."
+    talk.say("Go on.")
+    assert "zeppelin" not in stored(home)

@@ -15,7 +15,7 @@ def summaries(model):
 
 
 def size(body):
-    return sum(len(str(message["content"])) // 4 + 4 for message in body["messages"]) + body.get("max_tokens", 0)
+    return sum(len(str(message.get("content"))) // 4 + 4 for message in body["messages"]) + body.get("max_tokens", 0)
 
 
 @pytest.fixture(autouse=True)
@@ -126,13 +126,16 @@ def test_resume_starts_a_new_chat_from_the_latest_or_a_named_summary(talk, chat,
     assert "No summary is called" in chat().say("/resume nothing")
 
 
-def test_a_forgotten_fact_leaves_the_summary(talk, model, memory):
+def test_a_forgotten_fact_leaves_the_summary(talk, chat, model, memory):
     memory.remember("User city: Ghent")
     model.replies = ["The user lives in Ghent. They keep a parrot."]
     talk.say("/compact")
     talk.say("forget: city")
     talk.say("Fifth.")
     assert ("Ghent" in model.prompt, "keep a parrot" in model.prompt) == (False, True)
+    assert "Ghent" not in chat().say("/resume")
+    talk.say("/compact")
+    assert "Ghent" not in summaries(model)[-1]
 
 
 def test_settings_shape_a_compaction(talk, model, memory, home):
@@ -251,3 +254,28 @@ def test_the_command_line_compacts_an_archived_chat_in_place(talk, cli, model, h
     assert len(files(home)) == 2
     talk.say("Fifth.")
     assert asks(model) == ["Third.", "Fourth.", "Fifth."]
+
+
+def test_one_odd_refusal_does_not_shorten_a_chat_for_good(chat, model):
+    talk = chat()
+    talk.say("First.")
+    model.replies = [(400, {"error": "max_tokens is too large: the maximum context length is 8192"})]
+    assert talk.post(messages=[*talk.messages, {"role": "user", "content": "Second."}]).status_code == 400
+    talk.say("Second.")
+    assert asks(model) == ["First.", "Second."]
+
+
+def test_a_huge_tool_result_is_cut_and_not_blamed_on_the_user(chat, model):
+    model.load(2048)
+    talk, call = chat(), {"id": "1", "type": "function", "function": {"name": "read", "arguments": "{}"}}
+    talk.messages = [{"role": "user", "content": "Read the log."}, {"role": "assistant", "tool_calls": [call]}]
+    talk.messages.append({"role": "tool", "tool_call_id": "1", "content": FILLER * 400})
+    assert talk.go_on() == "Noted."
+    assert (size(model.requests[-1]) <= 2048, model.prompt[-25:]) == (True, " cut to fit the context.]")
+
+
+def test_a_bare_resume_offers_nothing_that_is_off_the_record_or_in_another_space(talk, chat):
+    talk.say("/compact")
+    assert "No chat of this space" in chat(space="story").say("/resume")
+    talk.say("/memories off")
+    assert "No chat of this space" in chat().say("/resume")

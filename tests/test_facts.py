@@ -27,6 +27,8 @@ def write(home, name, data):
         ('The motto is "I serve"', ['The motto is "I serve"']),
         ("Motto: my way", ["Motto: my way"]),
         ("A: 1\r\n\r\nB: 2", ["A: 1", "B: 2"]),
+        ("- I like tea\n- Deadline: Friday", ["User likes tea", "Deadline: Friday"]),
+        ("I told Sam: never again", ["User told Sam: never again"]),
         ("one thought\non two lines", ["one thought on two lines"]),
     ],
 )
@@ -42,6 +44,7 @@ def test_perspective_is_translated_without_a_model(memory, home, said, stored):
         ("Favourite language: Go", "Favourite language: C", False),
         ("Site: https://a.example", "Site: https://b.example", False),
         ("User allergy: nuts", "User allergy: bees", True),
+        ("Languages spoken: Czech", "Languages spoken: Welsh", True),
         ("I speak Czech", "I speak Welsh", True),
         ("my dog's name is Rex", "my dog's name is Max", True),
         ("https://a.example", "https://b.example", True),
@@ -179,7 +182,7 @@ def test_undo_takes_back_ones_own_last_action_and_keeps_those_of_others(chat, me
 
 def test_facts_past_their_budget_are_still_recalled_and_status_says_so(chat, model, home):
     filler = "".join(f"Shelf {n}: holds the box of spare parts with the number {n}\n" for n in range(200))
-    write(home, "global.md", "User blood type: AB negative\n" + filler)
+    write(home, "global.md", "Blood type: AB negative\n" + filler)
     talk = chat()
     talk.say("What is my blood type?")
     assert "AB negative" in model.messages[-1]["content"]
@@ -203,3 +206,49 @@ def test_what_cannot_be_a_fact_is_refused_with_the_reason(memory):
     for arguments, reason in [((" ",), "empty"), (("x" * 10_001,), "10,000"), (("a", "chat"), "No chat is known")]:
         with pytest.raises(BackstoryError, match=reason):
             memory.remember(*arguments)
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "I'm Greek",
+        "call me when the build is done",
+        "my name is spelled with one s",
+        "my wife is pregnant",
+        "my job is stressful",
+    ],
+)
+def test_news_never_takes_the_place_of_a_value(memory, said):
+    memory.remember("my name is Yusuf, my wife is Anna and I work as a nurse")
+    assert [saved.replaced for saved in memory.remember(said)] == [[]]
+    assert [fact.label for fact in memory.facts.all()] == ["User name", "User wife", "User job", ""]
+
+
+@pytest.mark.parametrize("headers", [{}, {"chat": "1"}])
+@pytest.mark.parametrize("command", ["/memories undo", "forget: 1"])
+def test_regenerating_a_command_removes_nothing_more(chat, memory, headers, command):
+    talk = chat(**headers)
+    for text in ("remember global: A: b", "remember global: C: d", command):
+        talk.say(text)
+    talk.regenerate()
+    talk.regenerate()
+    assert len(memory.facts.all()) == 1
+
+
+def test_a_command_works_when_the_client_starts_the_reply_or_it_looks_like_a_task(chat, memory):
+    talk = chat()
+    talk.messages = [{"role": "user", "content": "remember global: A: b"}, {"role": "assistant", "content": "Sure"}]
+    talk.go_on()
+    chat().say("remember global: Rule: give a title to this chat")
+    assert len(memory.facts.all()) == 2
+
+
+def test_forget_matches_whole_words_only(chat, memory):
+    memory.remember("User medication: insulin")
+    assert "No fact matches" in chat().say("forget: cat")
+
+
+def test_hand_written_markdown_keeps_its_meaning(memory, home):
+    write(home, "global.md", "- AI Tone: dry\n**Bot name:** Max\n1. User job: nurse\n")
+    assert [saved.text for saved in memory.remember("User job: pilot")[0].replaced] == ["1. User job: nurse"]
+    assert [fact.text for fact in memory.facts.visible(Place(space="story"))] == ["User job: pilot"]

@@ -17,7 +17,7 @@ from backstory.base.text import tokens
 from backstory.kinds import findings
 from backstory.kinds.chats import Header, Message
 from backstory.kinds.kind import Place
-from backstory.kinds.phrasing import _third_person
+from backstory.kinds.phrasing import third_person
 from backstory.work import idle
 from backstory.work.learning.learning import BUSY_SECONDS
 
@@ -36,7 +36,7 @@ def obliging(body):
     if lines[0][1].startswith("Old: "):
         choices = body["response_format"]["json_schema"]["schema"]["properties"]
         return json.dumps({number: choices[number]["enum"][-1] for number, _ in lines})
-    return json.dumps({number: [_third_person(line), "years"] for number, line in lines})
+    return json.dumps({number: [third_person(line), "years"] for number, line in lines})
 
 
 @pytest.fixture
@@ -303,7 +303,7 @@ def test_a_newer_statement_supersedes_only_what_it_contradicts(old, new, in_forc
     assert old in {source.quote for item in memory.learned.items(superseded=True) for source in item.sources}
     assert {hit.title for hit in memory.search(f"{old} {new}", ["learned"], min_score=1)} == set(in_force)
     memory.forget("chat:new")
-    assert known(memory) == [_third_person(old.rstrip("."))]
+    assert known(memory) == [third_person(old.rstrip("."))]
 
 
 @pytest.mark.parametrize("reply", ["{broken", '{"1": "remove"}', '{"remove": "all"}', "Which text do you mean?"])

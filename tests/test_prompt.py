@@ -160,3 +160,15 @@ def test_commands_find_show_and_delete_by_number(chat, memory, topics, model):
     assert str(memory.home.root) in talk.say("/memories path")
     assert "`remember: …`" in talk.say("/memories")
     assert model.requests == []
+
+
+def test_a_changed_fact_hides_only_the_sentences_that_state_it(archive, memory):
+    archive(
+        "c", "I proposed to Marta on a bridge in Lyon.", "Lovely.", "I work at Boeing.", "I see.", "I live in Lyon."
+    )
+    memory.remember("User city: Lyon")
+    memory.remember("User city: Porto")
+    memory.forget(memory.remember("I work at Boeing")[0].fact.id)
+    assert "bridge in Lyon" in memory.recall("Where did I propose to Marta?").text
+    assert "Boeing" not in memory.recall("Where do I work?").text
+    assert "live in Lyon" not in memory.recall("Where do I live?").text

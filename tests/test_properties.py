@@ -114,9 +114,8 @@ def test_every_prompt_is_well_formed_within_its_limits_and_free_of_what_was_forg
                     True,
                     False,
                 )
-                assert {
-                    fact for n, name in enumerate(topics) if (fact := f"Label {n}: secret{name}") in prompt
-                } == facts
+                possible = (f"Label {number}: secret{name}" for number, name in enumerate(topics))
+                assert {fact for fact in possible if fact in prompt} == facts
 
 
 @sharing_fixtures

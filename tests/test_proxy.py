@@ -231,3 +231,9 @@ def test_a_chat_goes_on_when_recall_fails_and_status_says_why(home, model):
     with Memory(home, port=0, upstream=model.url) as memory, Server(memory).in_background() as url:
         assert Chat(url).say("Where are my keys?") == "Reply 1."
         assert "Recall failed" in Chat(url).say("/memories status")
+
+
+def test_half_an_emoji_does_not_stop_a_chat(url, model):
+    body = rb'{"model": "m", "messages": [{"role": "user", "content": "\ud83d \ud83d\ude00 \\ud83d"}]}'
+    assert http.post(f"{url}/v1/chat/completions", content=body).is_success
+    assert model.prompt == "\ufffd \U0001f600 \\ud83d"

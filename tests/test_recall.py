@@ -137,3 +137,14 @@ def test_a_new_memory_is_searchable_at_once_in_another_process(memory, home):
     with Memory(home) as other:
         other.undo()
     assert memory.search("Lyon") == []
+
+
+@pytest.mark.parametrize("filler", [" ", "\n", "."])
+def test_a_long_run_of_one_character_breaks_nothing(archive, memory, filler):
+    archive("c", f"Look at this{filler * 200_000} xylophone")
+    assert memory.search("xylophone")[0].id == "chat:c#1"
+
+
+def test_a_fact_is_recalled_by_the_plainest_question(memory):
+    memory.remember("I live in Lyon")
+    assert "User city: Lyon" in memory.recall("where do I live").text

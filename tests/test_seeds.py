@@ -55,6 +55,7 @@ def shelf(home):
         ("save memories 2 to 3 category a name b", "a/b", "BC"),
         ("save memory 2-5; category a; name v1.2 notes", "a/v1.2 notes", "BCDE"),
         ("save memory 2 to message 3; category a; name pet name ideas", "a/pet name ideas", "BC"),
+        ("save last memory to category a, name diet, part 2, please", "a/diet, part 2", "E"),
         ("remember memory 1 as 猫/食事", "猫/食事", "A"),
         ("/memories save 3; category ../a; name E:\\plans: May", "a/Eplans May", "C"),
     ],
@@ -75,6 +76,8 @@ def test_every_spelling_saves(talk, model, home, command, file, saved):
         "find the memory leak in this code",
         "get the memory of this process",
         "get config/package.json",
+        "Recall a happy memory about your childhood",
+        "Look at my memory: 16 GB, is that enough?",
         "tomas",
     ],
 )
@@ -120,7 +123,7 @@ def test_what_is_missing_is_asked_for_in_that_chat_only(talk, chat, model, home,
     assert "pets" not in str(model.messages[-3:])
 
 
-@pytest.mark.parametrize("ending", ["exit save memory", "What is the weather like?", "thanks"])
+@pytest.mark.parametrize("ending", ["exit save memory", "What is the weather like?", "thanks", "Elaborate"])
 def test_a_pending_save_ends(talk, home, ending):
     talk.say("save memory 2; category a")
     talk.say(ending)
@@ -290,3 +293,7 @@ def test_the_command_line_does_the_same(cli, archive, chat, model, home):
     assert outputs(home) == {}
     cli("undo")
     assert outputs(home) == {"garden/herbs": ["Mint.", "Thyme."]}
+
+
+def test_a_save_that_cannot_be_read_never_reaches_the_model(talk, home):
+    assert "Not saved: Give one reply or one range" in talk.say("save memory 1 and 3; category a; name b")

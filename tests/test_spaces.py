@@ -29,6 +29,10 @@ def test_a_header_a_base_url_and_a_command_name_the_same_space(chat, url, model)
         ("You are Elara. You live in the forest and speak in riddles.",) * 2,
         ("You are the narrator of a noir story. It is 9:15.", "You are the narrator of a noir story. It is 10:30."),
         ("You are a grumpy wizard.",) * 2,
+        ("You are Seraphina, a forest guardian who helps lost travellers.",) * 2,
+        ("Seraphina is a kind elf who guards the forest.",) * 2,
+        ('[character("Aria") species("elf")]',) * 2,
+        ("Du bist Gandalf. Bleib in deiner Rolle.",) * 2,
     ],
 )
 def test_a_character_gets_a_space_of_its_own(chat, model, first, second):
@@ -46,6 +50,11 @@ def test_a_character_gets_a_space_of_its_own(chat, model, first, second):
         "You are Ada, a senior Python developer.",
         "Answer briefly. Do not role-play.",
         "Act as a travel guide.",
+        "You are Alex, a friendly nutritionist.",
+        "You are Nova. Answer in British English.",
+        "You are a ghost writer for my blog.",
+        "You are a helpful AI. You can help with coding, roleplay and analysis.",
+        "Your name is Max. Answer briefly.",
         "Name: Ana. Use metric units.",
     ],
 )
@@ -70,3 +79,10 @@ def test_a_coding_agents_working_folder_is_its_space(chat, model):
     for other, sees in [(chat(), False), (chat(space="/src/shop"), True)]:
         other.say(QUESTION)
         assert ("tango" in model.added) == sees
+
+
+def test_undoing_a_space_also_moves_what_was_said_since(chat, memory):
+    talk = chat()
+    for text in ("/memories space dragons", ANECDOTE, "/memories undo"):
+        talk.say(text)
+    assert "tango" in memory.recall(QUESTION).text

@@ -68,11 +68,14 @@ class Memory(Store):
 
     def turn(self, body: Any, caller: "Caller") -> "Turn | None":
         """Begin a turn for a chat completion request. None for a request that is to be passed on untouched."""
-        from backstory.work.turn import side, transcript
+        from backstory.work.turn import grammar, side, transcript
         from backstory.work.turn.turn import Turn
 
         parsed = transcript.parse(body)
-        if not parsed.exchanges or side.is_side_request(parsed, bool(body.get("stream"))):
+        if not parsed.exchanges:
+            return None
+        is_command = grammar.parse(parsed.exchanges[-1].ask, self.settings.compact_trigger)
+        if side.is_side_request(parsed, bool(body.get("stream"))) and not is_command:
             return None
         return Turn(self, body, parsed, caller)
 

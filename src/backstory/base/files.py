@@ -5,7 +5,7 @@ import hashlib
 import os
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from urllib.parse import quote
 
@@ -79,13 +79,17 @@ def file_key(name: str) -> str:
 
 def replace_files(contents: Mapping[Path, bytes | None]) -> None:
     """Give each file its new content, or delete it for None. A full disk fails before any file is touched."""
-    staged: dict[Path, Path] = {}
+    # Resolved, because a link to a synced copy must stay a link.
+    new = {path.resolve(): content for path, content in contents.items() if content is not None}
+    staged = {target: target.with_name(f".{os.urandom(6).hex()}.tmp") for target in new}
     try:
-        for path, content in contents.items():
-            if content is not None:
-                target = path.resolve()  # A link to a synced copy must stay a link.
-                staged[target] = target.with_name(f".{os.urandom(6).hex()}.tmp")
-                _stage(staged[target], content, target)
+        if len(new) <= 4:
+            list(map(_stage, staged.values(), new.values(), new))
+        else:  # A disk commits many waiting files about as fast as one.
+            from concurrent.futures import ThreadPoolExecutor
+
+            with ThreadPoolExecutor(8) as pool:
+                list(pool.map(_stage, staged.values(), new.values(), new))
         for target, temporary in staged.items():
             rename(temporary, target)
     except BaseException:
@@ -95,7 +99,8 @@ def replace_files(contents: Mapping[Path, bytes | None]) -> None:
         raise
     for path, content in contents.items():
         if content is None:
-            path.unlink(missing_ok=True)
+            with contextlib.suppress(FileNotFoundError):
+                _patiently(path.unlink)
 
 
 def _stage(temporary: Path, content: bytes, target: Path) -> None:
@@ -111,13 +116,17 @@ def _stage(temporary: Path, content: bytes, target: Path) -> None:
 
 
 def rename(source: Path, target: Path) -> None:
-    """Windows refuses to replace a file while a reader or a virus scanner has it open, so wait a little."""
+    _patiently(source.replace, target)
+
+
+def _patiently(action: Callable[..., object], *arguments: object) -> None:
+    """Windows refuses to replace or delete a file while a reader or a virus scanner has it open."""
     for pause in (0.01, 0.05, 0.2, 0.5) if os.name == "nt" else ():
         with contextlib.suppress(PermissionError):
-            source.replace(target)
+            action(*arguments)
             return
         time.sleep(pause)
-    source.replace(target)
+    action(*arguments)
 
 
 def append_lines(path: Path, lines: bytes) -> None:

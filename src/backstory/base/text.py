@@ -95,7 +95,8 @@ _BARE_LETTERS = str.maketrans({"ł": "l", "ø": "o", "đ": "d", "ı": "i", "æ":
 _IDENTIFIER_JOINT = re.compile(r"_+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=\d)(?=[a-zA-Z]{2})")
 _SENTENCE_END = re.compile(
     r"\n\s*|[。！？।]+\s*"
-    r"|(?<!\b[A-Z])(?<!\b[DMS][rst])(?<!\bMrs)(?<!\bvs)(?<!\be\.g)(?<!\bi\.e)(?<!^\d)[.!?…]+[\"'”’)*]* +(?![a-z])\s*",
+    r"|(?<!\b[A-Z])(?<!\b[DMS][rst])(?<!\bMrs)(?<!\bvs)(?<!\be\.g)(?<!\bi\.e)(?<!^\d)"
+    r"(?<![.!?…])[.!?…]++[\"'”’)*]* +(?![a-z])\s*",
     re.MULTILINE,
 )
 _stemmer, _stemming = Stemmer.Stemmer("english", 0), threading.Lock()

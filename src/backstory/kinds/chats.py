@@ -181,11 +181,14 @@ class Chats(Kind):
     def exists(self, id: str) -> bool:
         return self.path(id).exists() or self.is_off(id)
 
-    def set_off(self, id: str, off: bool, change: Change) -> None:
-        old, new = (self.path(id), self.off_path(id)) if off else (self.off_path(id), self.path(id))
-        content = (read_bytes(new) or b"") + (read_bytes(old) or b"")
-        change.write(new, content if off else content or None, by_line=True)
-        change.write(old, None)
+    def file_away(self, key: str, off: bool) -> None:
+        """Take a chat's file, named by its `file_key`, off the record, or put it back."""
+        on_record, off_record = self.folder / f"{key}.jsonl", self.off_path("").with_name(f"{key}.jsonl")
+        if off != off_record.exists() or (off and on_record.exists()):
+            with self.home.change(None) as change:
+                content = (read_bytes(off_record) or b"") + (read_bytes(on_record) or b"")
+                change.write(off_record, content if off else None)
+                change.write(on_record, None if off else content or None)
 
     def append(self, header: Header, records: Sequence[Record]) -> None:
         """`header` is written only if the chat has no file yet."""

@@ -16,7 +16,7 @@ from backstory.base.entry import Entry
 from backstory.base.errors import BackstoryError
 from backstory.base.files import decode, digest, file_key, read_text, stamp
 from backstory.base.home import Change, Home
-from backstory.base.text import fold, squeeze, terms
+from backstory.base.text import squeeze, terms
 from backstory.kinds import phrasing
 from backstory.kinds.forgotten import Forgotten
 from backstory.kinds.kind import OUTSIDE, STORY, Kind, Place
@@ -47,7 +47,7 @@ class Fact(msgspec.Struct, frozen=True):
     def confined_to(self) -> tuple[str | None, str]:
         """The only space and the only chat that see it."""
         if self.scope == "global":
-            return "" if phrasing.is_about_ai(self.text) else None, ""
+            return "" if phrasing.is_about_ai(phrasing.unformatted(self.text)) else None, ""
         return (self.owner, "") if self.scope == "space" else (None, self.owner)
 
 
@@ -87,7 +87,15 @@ class Facts(Kind):
     def entries(self, path: Path) -> list[Entry]:
         changed = date.fromtimestamp(path.stat().st_mtime).isoformat()
         return [
-            Entry(item=fact.id, text=fact.text, title=fact.text, date=changed, space=space, owner=owner)
+            Entry(
+                item=fact.id,
+                text=fact.text,
+                heading=phrasing.as_asked(fact.label),
+                title=fact.text,
+                date=changed,
+                space=space,
+                owner=owner,
+            )
             for fact in _mark_overridden(facts_in(path))
             for space, owner in [fact.confined_to]
             if not fact.overridden
@@ -132,7 +140,6 @@ class Facts(Kind):
             [fact for fact in facts if wanted in (fact.id, _plain(fact.text))],
             [fact for fact in facts if _plain(fact.label) == wanted.rstrip(":")],
             [fact for fact in facts if wanted_terms and wanted_terms <= set(terms(fact.text))],
-            [fact for fact in facts if len(wanted) > 2 and fold(wanted) in fold(fact.text)],
         )
         return next(filter(None, searches), [])
 
@@ -181,9 +188,11 @@ class Facts(Kind):
         change.write(path, "".join(f"{line}\n" for line in lines), by_line=True)
         for fact in remove:
             # Going from "dark roast" to "dark roast with milk" takes nothing back.
-            value = set(terms(fact.value))
+            value, label = (set(terms(part)) - {"user", "ai"} for part in (fact.value, fact.label))
             gone = () if add and value <= set(terms(add.value)) else value
-            self._forgotten.add(change, fact.id, gone, set(terms(fact.label)) - {"user", "ai"}, *fact.confined_to)
+            # A bare number turns up in all sorts of sentences.
+            narrow = bool(add) or all(term.isdigit() and len(term) < 4 for term in value)
+            self._forgotten.add(change, fact.id, gone, label, *fact.confined_to, replaced=narrow)
 
     def name_chat(self, place: Place, name: str = "") -> None:
         """Bring a chat's facts into one file, named after the chat."""
@@ -259,7 +268,7 @@ def _plain(text: str) -> str:
 def _fact(line: str, path: Path) -> Fact:
     scope, owner = _owner(path.name)
     id = f"fact:{digest(scope, owner, _plain(line), size=5)}"
-    return Fact(id, line, *phrasing.split_label(re.sub(r"^[-*•] ", "", line)), scope, owner, str(path))
+    return Fact(id, line, *phrasing.split_label(phrasing.unformatted(line)), scope, owner, str(path))
 
 
 def facts_in(path: Path, change: Change | None = None) -> tuple[Fact, ...]:

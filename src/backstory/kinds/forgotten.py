@@ -9,7 +9,7 @@ import msgspec
 
 from backstory.base.files import digest, read_bytes, stamp
 from backstory.base.home import Change, Home
-from backstory.base.text import terms
+from backstory.base.text import sentences, terms
 
 _ABOUT_SOMEONE = re.compile(r"\b(?:i|my|me|we|our|you|your|user)\b", re.IGNORECASE)
 
@@ -24,6 +24,17 @@ class Tombstone(msgspec.Struct, frozen=True, omit_defaults=True):
     space: str | None = None
     """The space, or the chat, to which the fact was confined."""
     owner: str = ""
+    replaced: bool = False
+    """It was true once, so other things that were said about its value still are."""
+
+    def is_stated_by(self, sentence: str, held: frozenset[str], summary: bool) -> bool:
+        """`held` are the digests of the sentence's terms."""
+        if not self.value <= held:
+            return False
+        if self.label & held or len(self.value) > 2:
+            return True
+        is_all_it_says = len(held - self.value) <= 2
+        return (is_all_it_says or summary or not self.replaced) and bool(summary or _ABOUT_SOMEONE.search(sentence))
 
 
 @lru_cache(maxsize=20_000)
@@ -56,7 +67,7 @@ class Forgotten:
             self._stamp = current
         return self._tombstones
 
-    def stated_in(self, sentence: str, date: str) -> list[Tombstone]:
+    def stated_in(self, sentence: str, date: str, summary: bool = False) -> list[Tombstone]:
         """The facts that a sentence states and that were taken back after it was said. Call `all` first."""
         if not self._by_term:
             return []
@@ -65,10 +76,13 @@ class Forgotten:
             tombstone
             for term in held
             for tombstone in self._by_term.get(term, ())
-            if tombstone.value <= held
-            and (len(tombstone.value) > 2 or tombstone.label & held or _ABOUT_SOMEONE.search(sentence))
-            and _is_before(date, tombstone.time)
+            if tombstone.is_stated_by(sentence, held, summary) and _is_before(date, tombstone.time)
         ]
+
+    def purify(self, summary: str, made: str) -> str:
+        """A summary without the sentences that state what was taken back since it was made."""
+        self.all()
+        return "".join(s for s in sentences(summary) if not self.stated_in(s, made, summary=True)).strip()
 
     def add(
         self,
@@ -78,8 +92,11 @@ class Forgotten:
         label: Iterable[str] = (),
         space: str | None = None,
         owner: str = "",
+        replaced: bool = False,
     ) -> None:
-        tombstone = Tombstone(digest(id), datetime.now().astimezone(), veiled(value), veiled(label), space, owner)
+        tombstone = Tombstone(
+            digest(id), datetime.now().astimezone(), veiled(value), veiled(label), space, owner, replaced
+        )
         change.write(self.path, self._without(change, id) + msgspec.json.encode(tombstone) + b"\n", by_line=True)
 
     def discard(self, change: Change, id: str) -> None:

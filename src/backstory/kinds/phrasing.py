@@ -5,31 +5,42 @@ import re
 from backstory.base.text import squeeze
 
 _LABELLED = re.compile(r"([^:：]{1,60})[:：](.+)")
-_NOT_A_LABEL = re.compile(r"[^:：]*(?:\d:\d\d|://|\b(?:mailto|tel|urn):\S|\b[A-Za-z]:[\\/]|::)", re.IGNORECASE)
+_NOT_A_LABEL = re.compile(
+    r"[^:：]*(?:\d:\d\d|://|\b(?:mailto|tel|urn):\S|\b[A-Za-z]:[\\/]|::)|(?:i|you|we|he|she|they)[ '’]", re.IGNORECASE
+)
+_LIST_MARKER = re.compile(r"^(?:[-*•]|\d{1,2}[.)]) (?=\S)")
 _SEVERAL = re.compile(
     r"\b(?:allerg(?:y|ies|ic to)|intolerances?|medications?|medicines?|languages?|child|children|kids?|sons?|daughters?"
     r"|pets?|cats?|dogs?|hobby|hobbies|interests?|skills?|friends?|siblings?|brothers?|sisters?|conditions?"
-    r"|(?:dis)?likes|preferences?|restrictions?|notes?|rules?|goals?|todo)(?:'s)?(?: names?)?$"
+    r"|(?:dis)?likes|preferences?|restrictions?|notes?|rules?|goals?|todo|meds|allergens?|prescriptions?|grandchild(?:ren)?)"
+    r"(?:'s)?(?: names?| \w+(?:ed|en)| \(.*\))?$"
 )
 _ONLY_ONE = re.compile(
     r"\b(?:favou?rite|preferred|main|primary|native|first|default|best|\w+est|reply|response|ai|ui)\b"
 )
 _CLAUSE = re.compile(r"(?:[,;.] (?:and |but |also )?| and )(?=(?:my|your|i|you|call me)\b)", re.IGNORECASE)
-_PERSONAL = re.compile(r"\b(?:i|my|me|mine|myself|you|your|yours|yourself|user|ai)\b", re.IGNORECASE)
+_PERSONAL = re.compile(r"\b(?:(?<!war )i|my|me|mine|myself|you|your|yours|yourself|user|ai)\b", re.IGNORECASE)
 _OWNER = re.compile(r"(?:(my|(?:the )?user's)|(your|(?:the )?ai's)) (.+)", re.IGNORECASE)
 _ATTRIBUTE = re.compile(r"((?:my|your)(?: [\w'-]+){1,4}?)(?: is| are|(?<=name)'s) (.+)", re.IGNORECASE)
-_STATES = re.compile(r"(?:not|an?|in|on|at|very|so|too|\w+ing)\b")
+_PLAIN_ATTRIBUTE = re.compile(
+    r"\b(?:favou?rite .*|preferred .*|age|city|country|address|e-?mail"
+    r"|\w*name|number|birthday|pronouns|colou?r|type|size"
+    r"|time ?zone|tone|style|role|profession|occupation|editor|shell|diet|language|allerg\w+|hobb\w+|medication)$",
+    re.IGNORECASE,
+)
+_NAME = r"((?-i:[^\W\d_a-z])[\w'.-]*(?: [\w'.-]+){0,2}|\w+)"
 _I_AM = r"(?:i am|i'm)"
 _STATEMENTS = {
-    rf"(?:call me|{_I_AM} called) (.+)": "User name",
-    rf"{_I_AM} ((?-i:[A-Z][^\W\d]+)(?<!ian)(?<!can)(?<!ish)(?<!ese)(?<!man)(?<!ch))": "User name",
-    r"(?:you are called|you're called|call yourself|i(?: will|'ll) call you) (.+)": "AI Name",
-    rf"{_I_AM} allergic to (.+)": "User allergy",
+    rf"(?:call me|{_I_AM} called) (?!back|later|tomorrow|tonight){_NAME}": "User name",
+    rf"(?:you are called|you're called|call yourself|i(?: will|'ll) call you) {_NAME}": "AI Name",
+    rf"{_I_AM} (?:also )?allergic to (.+)": "User allergy",
     rf"{_I_AM} (\d+)(?: years old)?": "User age",
     r"i (?:now )?live in ((?-i:[A-Z]).+?)(?: now)?": "User city",
     r"i (?:also )?speak ((?-i:[A-Z]).+)": "User language",
     r"i work as (.+)": "User job",
 }
+_ASKED = {"city": "Where I live", "job": "What I work as", "age": "How old I am", "name": "What I am called"}
+_ASKED |= {"language": "What I speak", "allergy": "What I am allergic to", "location": "Where I live"}
 _SUBJECT = re.compile(
     r"(?P<who>(?<![\w'-])(?:i|you)(?![\w./-]))(?:'(?P<short>m|re|ve|ll|d)\b"
     r"| (?P<adverb>(?:(?:always|never|often|also|just|still|now|only|sometimes|\w{3,}ly) )*)(?P<verb>[a-z']+))?",
@@ -58,20 +69,32 @@ def holds_several(label: str) -> bool:
     return bool(_SEVERAL.search(label.casefold())) and not _ONLY_ONE.search(label.casefold())
 
 
+def as_asked(label: str) -> str:
+    """The words in which a question would ask for a fact, if they are not the label's."""
+    return _ASKED.get(label.casefold().removeprefix("user "), "")
+
+
 def is_personal(line: str) -> bool:
     """About the user or the AI."""
     return bool(_PERSONAL.search(split_label(line)[0] or line))
 
 
 def is_about_ai(line: str) -> bool:
-    return bool(re.match(r"(?:the )?(?:ai|assistant|your)\b", line, re.IGNORECASE))
+    about = r"(?:the )?(?:ai|assistant|bot|your)\b|(?!user)[^:]{0,30}\b(?:ai|assistant|bot)(?:'s)?(?: name)?:"
+    return bool(re.match(about, line, re.IGNORECASE))
+
+
+def unformatted(line: str) -> str:
+    """Without a list's marker, or bold type around a label."""
+    return re.sub(r"^\*\*([^*]{1,60})\*\*", r"\1", _LIST_MARKER.sub("", line))
 
 
 def fact_lines(text: str) -> list[str]:
-    lines = [squeeze(line).removeprefix("- ") for line in text.splitlines() if line.strip()]
-    if not all(split_label(line)[0] for line in lines):
+    """A list has a fact on each line. Other text on several lines is one."""
+    lines = [squeeze(line) for line in text.splitlines() if line.strip()]
+    if not all(_LIST_MARKER.match(line) or split_label(line)[0] for line in lines):
         lines = [" ".join(lines)]
-    return [fact for line in lines if line for fact in _translate(line)]
+    return [fact for line in lines if line for fact in _translate(unformatted(line))]
 
 
 def _translate(line: str) -> list[str]:
@@ -79,26 +102,29 @@ def _translate(line: str) -> list[str]:
     if label:
         return [f"{_label(label)}: {value}" if _OWNER.fullmatch(label) else line]
     line = re.sub(r"^that (?=(?:i|my|you|your)\b)", "", line.replace("’", "'"), flags=re.IGNORECASE)
-    clauses = [clause.rstrip(".! ") for clause in _CLAUSE.split(line)]
+    clauses: list[str] = []
+    for clause in _CLAUSE.split(line):
+        # "My wife and I live in Lyon" is one clause.
+        joined = clauses and len(clauses[-1].split()) < 3 and not _labelled(clauses[-1])
+        clauses.append(f"{clauses.pop()} and {clause}" if joined else clause)
+        clauses[-1] = clauses[-1].rstrip(".! ")
     labelled = [_labelled(clause) for clause in clauses]
-    # "My wife and I live in Lyon" must stay in one piece.
-    if not any(labelled) or any(
-        len(clause.split()) < 3 for clause, fact in zip(clauses, labelled, strict=True) if not fact
-    ):
-        return [_third_person(line)]
-    return [fact or _third_person(clause) for clause, fact in zip(clauses, labelled, strict=True)]
+    if not any(labelled):
+        return [third_person(line)]
+    return [fact or third_person(clause) for clause, fact in zip(clauses, labelled, strict=True)]
 
 
 def _labelled(clause: str) -> str | None:
     for pattern, label in _STATEMENTS.items():
         if match := re.fullmatch(pattern, clause, re.IGNORECASE):
             return f"{label}: {match[1]}"
-    # "My sister is visiting" is news, not a value that the next thing said about her should replace.
     match = _ATTRIBUTE.fullmatch(clause)
-    if match and not _PERSONAL.search(match[2]) and not _STATES.match(match[2]):
-        value = re.sub(r"^(?:called|named) ", "", match[2])
-        return f"{_label(match[1])}: {value}"
-    return None
+    if not match or _PERSONAL.search(value := re.sub(r"^(?:called|named) ", "", match[2])):
+        return None
+    # "My wife is Anna" gives a value. "My wife is pregnant" is news, which must not take Anna's place.
+    is_value = re.match(r"(?:an? |the )?(?:[^\sa-z]|\S*[\d@/])", value)
+    is_plain = _PLAIN_ATTRIBUTE.search(match[1]) and not re.match(r"(?:not|very|so|too|in|\w+ed|\w+ to)\b .*", value)
+    return f"{_label(match[1])}: {value}" if is_value or is_plain else None
 
 
 def _label(owned: str) -> str:
@@ -108,7 +134,7 @@ def _label(owned: str) -> str:
     return f"User {name}" if match[1] else f"AI {name[0].upper()}{name[1:]}"
 
 
-def _third_person(sentence: str) -> str:
+def third_person(sentence: str) -> str:
     """Quoted words are left as they are."""
     parts = re.split(r"(\"[^\"]*\"|“[^”]*”|`[^`]*`|\S+://\S+)", sentence)
     pronoun = re.compile(rf"(?<![\w./-])(?<!\ba )(?<!the )(?:{'|'.join(_PRONOUNS)})(?![\w/-]|\.\w)", re.IGNORECASE)

@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from difflib import get_close_matches
 from functools import lru_cache
@@ -196,9 +196,9 @@ class Seeds(Kind):
             self.add(new, seeds_in(read_text(self.folder / old), self.folder / old), change)
             self.forget(old, change)
 
-    def tidy(self) -> None:
-        """Remove categories that hold nothing."""
-        for category in self.categories():
+    def tidy(self, names: Iterable[str]) -> None:
+        """Remove the categories of deleted files, if they now hold nothing."""
+        for category in {name.partition("/")[0] for name in names}.intersection(self.categories()):
             with contextlib.suppress(OSError):
                 (self.folder / category).rmdir()
 

@@ -1,5 +1,6 @@
 """Keeps the index in step with the files, whoever changes them."""
 
+import contextlib
 import os
 import sqlite3
 import threading
@@ -21,6 +22,10 @@ from backstory.kinds.kind import Kind
 T = TypeVar("T")
 FILES_AT_ONCE = 50
 """In one transaction: other processes wait while it is open."""
+
+
+class Closed(BackstoryError):
+    pass
 
 
 class Index:
@@ -126,7 +131,7 @@ class Library:
                 for path in distinct[start : start + FILES_AT_ONCE]:
                     index.database.put(os.fsencode(path), *self._read(Path(path)))
             if self._closing.is_set():
-                raise BackstoryError("This Memory is closed.")
+                raise Closed("This Memory is closed.")
 
     def _read(self, path: Path) -> tuple[str, list[Entry], str]:
         kind = self._owner(path)
@@ -136,6 +141,8 @@ class Library:
             return current, kind.entries(path), ""
         except (BackstoryError, OSError) as error:
             return current, [], explain(error)
+        except Exception as error:  # One odd file must not stop every search.
+            return current, [], f"{path}: {explain(error)}"
 
     def _owner(self, path: Path) -> Kind | None:
         return next((kind for kind in self._kinds if kind.owns(path)), None)
@@ -148,7 +155,7 @@ class Library:
 
     def _watch(self) -> None:
         while not self._closing.is_set():
-            with self._home.tolerating("Watching files"):
+            with self._home.tolerating("Watching files"), contextlib.suppress(Closed):
                 self._watch_folders()
                 continue
             self.rescan()

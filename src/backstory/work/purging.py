@@ -84,7 +84,7 @@ def _remove(store: Store, id: str) -> _Target:
             _remove_chat(store, key, target, change)
     if not (target.files or target.lines or target.texts):
         raise NotFound(f"Nothing has the id “{id}”, also not in the history. A search gives ids.")
-    store.seeds.tidy()
+    store.seeds.tidy([key] if name == "seed" else [])
     return target
 
 

@@ -14,6 +14,7 @@ from backstory.kinds.facts import Facts, Saved
 from backstory.kinds.forgotten import Forgotten
 from backstory.kinds.kind import OUTSIDE, Kind, Place
 from backstory.work.recall.results import Excerpt, Hit, Recalled
+from backstory.work.turn import choices
 
 if TYPE_CHECKING:
     from backstory.base.model import ModelServer
@@ -43,6 +44,7 @@ class Store:
         home.observers.append(self._written)
 
     def _written(self, paths: Collection[Path]) -> None:
+        choices.follow(self.home, self.chats, paths)
         if (self.home.root / "learned").is_dir():
             self.learned.follow(paths)
 
@@ -196,6 +198,12 @@ class Store:
             if full := kind.resolve(key if named else id):
                 return kind, full.partition(":")[2]
         raise NotFound(f"Nothing has the id “{id}”. A search gives ids.")
+
+    def exists(self, id: str) -> bool:
+        try:
+            return bool(self.locate(id))
+        except NotFound:
+            return False
 
     def read(self, id: str) -> str:
         kind, key = self.locate(id)

@@ -13,9 +13,9 @@ from backstory.base.entry import Entry, mark
 from backstory.base.files import digest
 from backstory.base.index import passages
 from backstory.base.sqlite import connect
-from backstory.base.text import size, terms
+from backstory.base.text import size, squeeze, terms
 
-VERSION = 2
+VERSION = 3
 """Raise it when the tables, the passages or the terms change: a new file is then built."""
 
 # Ids are never reused, so a process catches up by reading what is newer than the last id that it saw.
@@ -193,7 +193,7 @@ class Database:
                 before,
                 part,
                 len(parts),
-                size(text),
+                size(squeeze(text)),
                 passages.traits(text, entry.role, len(held)),
             )
             row, words = np.array((*shape, *labels), passages.ROW).tobytes(), " ".join(held)

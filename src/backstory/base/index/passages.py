@@ -38,7 +38,7 @@ ROW = np.dtype(
         ("before", "i4"),  # The passage before it in its file, or 0.
         ("part", "i4"),  # Its place in its entry.
         ("parts", "i4"),
-        ("length", "i2"),
+        ("length", "i4"),
         ("traits", "u1", len(TRAITS)),
         ("day", "i4"),  # As `date.toordinal`; 0 if undated.
         ("kind", "u4"),  # This and the rest are labels.

@@ -59,8 +59,11 @@ def read(id: str) -> None:
 @click.command()
 @click.argument("id")
 def forget(id: str) -> None:
-    """Remove one item. `undo` brings it back."""
-    click.echo(f"Forgot “{open_memory().forget(id)}”. `backstory undo` brings it back.")
+    """Remove one item, or a global fact by its label. `undo` brings it back."""
+    memory = open_memory()
+    if not memory.exists(id) and len(facts := memory.facts.matching(id)) == 1:
+        id = facts[0].id
+    click.echo(f"Forgot “{memory.forget(id)}”. `backstory undo` brings it back.")
 
 
 @click.command()

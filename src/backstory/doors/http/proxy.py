@@ -1,6 +1,7 @@
 """The OpenAI-compatible endpoint: chat completions get memory, and all else passes through."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 
 import anyio
@@ -22,6 +23,8 @@ from backstory.work.turn.transcript import BadRequest, Json
 from backstory.work.turn.turn import Turn
 
 COMPLETIONS = "chat/completions"
+_HALF_CHARACTER = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
+"""JavaScript clients send half an emoji when they cut a string. The group is what must stay."""
 
 
 async def handle(request: Request) -> Response:
@@ -46,7 +49,9 @@ async def handle(request: Request) -> Response:
 
 def _decoded(body: bytes) -> object:
     try:
-        return msgspec.json.decode(body.removeprefix(b"\xef\xbb\xbf"))
+        return msgspec.json.decode(
+            _HALF_CHARACTER.sub(lambda match: match[1] or rb"\ufffd", body.removeprefix(b"\xef\xbb\xbf"))
+        )
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as failure:
         raise BadRequest(f"The request is not valid JSON: {failure}.") from failure
 

@@ -29,7 +29,7 @@ def move_saved(store: Store, old: str, category: str, name: str) -> str:
         store.seeds.move(old, new := store.seeds.name_for(category, name), change)
         _keep_injected(store, {old: new}, change)
         change.describe(f"Move {old} to {new}")
-    store.seeds.tidy()
+    store.seeds.tidy([old])
     return new
 
 
@@ -42,7 +42,7 @@ def rename_category(store: Store, old: str, typed: str) -> str:
         new = next(iter(moves.values())).partition("/")[0]
         _keep_injected(store, moves | {old + end: new + end for end in ("", "/*", "/*.json")}, change)
         change.describe(f"Rename the category {old} to {new}")
-    seeds.tidy()
+    seeds.tidy(moves)
     return new
 
 

@@ -3,16 +3,17 @@
 import contextlib
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from backstory.base.errors import BackstoryError, Cancelled, ModelError
+from backstory.base.errors import BackstoryError, Cancelled, ModelError, NotFound
 from backstory.base.history import USER
 from backstory.base.model import Stop
 from backstory.base.text import BYTES_PER_TOKEN, clip
 from backstory.kinds.chats import Message, now
-from backstory.kinds.kind import Place
+from backstory.kinds.kind import OUTSIDE, Place
 from backstory.work.compaction import exports
 from backstory.work.compaction.summary import HAND_OFF, Summarizer, as_text
 from backstory.work.store import Store
@@ -67,23 +68,22 @@ def compact(
     transcript, warning = exports.write_transcript(store.home, system, messages, note)
     store.ledger.set_memo(chat, f"export {transcript.name}", store.home.history.name(transcript))
     result, keys = Compacted(transcript, warning=warning), [part.key for part in parts]
+    known = store.forgotten.purify(earlier.summary, earlier.made)
     if settings.summarize:
         texts = [as_text(part.messages) for part in parts[earlier.summarized(keys) :] if part.messages]
         try:
             asked = instruction(store, chat, settings.summary_prompt, note)
-            result.summary = yield from summarizer.summarize(texts, asked, earlier.summary)
+            result.summary = yield from summarizer.summarize(texts, asked, known)
         except Cancelled:
             raise
         except ModelError as error:
             result.error = str(error)
             return result
         result.seed = exports.write_seed(store.home, transcript, result.summary)
-        store.ledger.set_memo("", f"space of {result.seed.name}", place.space)
+        store.ledger.set_memo("", f"origin of {result.seed.name}", place)
     spoken = [position for position, part in enumerate(parts) if part.messages]
     kept = min(KEPT_TURNS, settings.keep_last_turns, len(spoken) // 2)
-    compaction = Compaction(
-        result.summary or earlier.summary, tuple(keys), len(keys) - spoken[-kept] if kept else 0, made=now()
-    )
+    compaction = Compaction(result.summary or known, tuple(keys), len(keys) - spoken[-kept] if kept else 0, made=now())
     with store.home.change(actor, "Compact the chat") as change:
         save_choices(store.home, chat, replace(load_choices(store.home, chat), compaction=compaction), change)
     return result
@@ -94,9 +94,9 @@ def compact_archived(store: Store, chat: str, note: str, progress: Callable[[str
     with contextlib.suppress(ModelError):  # The transcript is written all the same.
         model = store.server.current_model(may_load=True)
     summarizer = Summarizer(store.server, model, store.server.context(model), store.settings, Stop())
-    earlier = load_choices(store.home, chat).compaction
-    if not earlier or (earlier.keys and not earlier.covered([part.key for part in parts])):
-        earlier = Compaction()
+    choices = load_choices(store.home, chat)
+    is_valid = choices.compaction and choices.compaction.covered([part.key for part in parts])
+    earlier = (choices.compaction if is_valid else choices.resumed) or Compaction()
     steps = compact(store, place, "", parts, note, summarizer, earlier, USER)
     while True:
         try:
@@ -120,16 +120,25 @@ def _archived_parts(store: Store, chat: str) -> list[Part]:
 def resume(store: Store, place: Place, name: str, context: int) -> tuple[Path, str]:
     """The chat also joins the summary's space, where the turns that it stands for can be recalled."""
     chat = place.chat or ""
-    spaces = {
-        path: store.ledger.memo("", f"space of {path.name}", str) or "" for path in exports.seeds(store.home, name)
+    origins = {
+        path: store.ledger.memo("", f"origin of {path.name}", Place) or OUTSIDE
+        for path in exports.seeds(store.home, name)
     }
-    path = next((path for path, space in spaces.items() if space == place.space or not place.space), next(iter(spaces)))
-    if not (summary := clip(exports.read_seed(path), context // 4 * BYTES_PER_TOKEN)):
+    if not (
+        path := next((path for path, origin in origins.items() if name or _is_open_to(store, origin, place)), None)
+    ):
+        raise NotFound("No chat of this space that is on the record has a summary. `/resume NAME` takes any.")
+    written = datetime.fromtimestamp(path.stat().st_mtime).astimezone().isoformat()
+    if not (summary := clip(store.forgotten.purify(exports.read_seed(path), written), context // 4 * BYTES_PER_TOKEN)):
         raise BackstoryError(f"{path} is empty.")
     with store.home.change(place.actor, f"Resume from {path.name}") as change:
-        choices = replace(load_choices(store.home, chat), compaction=Compaction(summary, made=now()))
-        if spaces[path] and not place.space:
-            choices = replace(choices, space=spaces[path])
-            store.chats.revise(chat, change, space=spaces[path])
+        choices = replace(load_choices(store.home, chat), compaction=None, resumed=Compaction(summary, made=now()))
+        if origins[path].space and not place.space:
+            choices = replace(choices, space=origins[path].space)
         save_choices(store.home, chat, choices, change)
     return path, summary
+
+
+def _is_open_to(store: Store, origin: Place, place: Place) -> bool:
+    withdrawn = origin.chat and (store.chats.is_off(origin.chat) or f"chat:{origin.chat}" in store.forgotten)
+    return not withdrawn and place.space in ("", origin.space)

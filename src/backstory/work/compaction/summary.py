@@ -14,9 +14,11 @@ from backstory.work.compaction.measure import weigh_text
 
 SYSTEM = "You write short, factual summaries of conversations. You never continue the conversation."
 HAND_OFF = (
-    "Summarise the conversation above for someone who must carry it on. Say who the user is, what they want, "
-    "what was decided and what is still open. Keep names, numbers and dates exactly. Add nothing that is not above."
+    "Write a summary of the conversation above in plain prose, in the third person. Say what the user wants, what was "
+    "decided, and what is still to do. If something changed, give only how it stands now. "
+    "Keep names and numbers exactly."
 )
+"""Told only to summarise, a 1.7B model repeats the dialogue; asked who the user is, or for reasons, it invents them."""
 MERGE = "The notes above are about one conversation, oldest first. Where they disagree, the later one holds."
 REPLY_CHARACTERS = 1500
 """Of each long reply, for a summary. Its start and end carry the gist, and recall has the rest."""

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from backstory.base.errors import Cancelled, ModelError
 from backstory.base.model import Stop
-from backstory.base.text import sentences
 from backstory.kinds.chats import now
 from backstory.work.compaction.manual import instruction
 from backstory.work.compaction.measure import weigh, weigh_text
@@ -37,11 +36,12 @@ class Window:
         self._store, self._conversation = store, conversation
         self._history, self._spoken = list(conversation.history), set(spoken)
         self._weight = cache(lambda exchange: weigh(exchange.messages) if exchange in self._spoken else 0)
-        manual = conversation.choices.compaction
+        choices = conversation.choices
+        manual = choices.compaction or choices.resumed
         basis = manual.made if manual else ""
         stored = store.ledger.memo(conversation.id, "compaction", Automatic)
         self._automatic = stored if stored and stored.basis == basis else Automatic(basis)
-        self.compaction = self._valid(self._automatic.active) or self._valid(manual) or Compaction()
+        self.compaction = self._valid(self._automatic.active) or self._valid(manual) or choices.resumed or Compaction()
 
     @property
     def _keys(self) -> list[str]:
@@ -68,9 +68,7 @@ class Window:
     @property
     def summary(self) -> str:
         """Without what the user has had forgotten since."""
-        forgotten, compaction = self._store.forgotten, self.compaction
-        forgotten.all()
-        return "".join(s for s in sentences(compaction.summary) if not forgotten.stated_in(s, compaction.made)).strip()
+        return self._store.forgotten.purify(self.compaction.summary, self.compaction.made)
 
     @property
     def weight(self) -> int:
@@ -148,7 +146,9 @@ class Window:
         if summarizer.settings.summarize and texts:
             try:
                 asked = instruction(self._store, self._conversation.id, summarizer.settings.summary_prompt)
-                summary = yield from summarizer.summarize(texts, asked, base.summary)
+                summary = yield from summarizer.summarize(
+                    texts, asked, self._store.forgotten.purify(base.summary, base.made)
+                )
                 extended = replace(extended, summary=summary, lacking=0, made=now())
             except Cancelled:
                 raise

@@ -58,7 +58,8 @@ def pairs(
             similar(item) if _REPLACED.search(item.sources[-1].quote) else ()
         )
         others = (by_id[id] for id in dict.fromkeys(near) if id in by_id and id != item.id)
-        found = (Pair(*(ordered := sorted((other, item), key=lambda i: i.age)), _choices(*ordered)) for other in others)
+        by_age = (sorted((other, item), key=lambda i: i.age) for other in others)
+        found = (Pair(older, newer, _choices(older, newer)) for older, newer in by_age)
         yield [pair for pair in found if len(pair.choices) > 1][:NEIGHBOURS]
 
 

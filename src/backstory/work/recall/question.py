@@ -15,7 +15,7 @@ SMALL_TALK = frozenset(
     terms(
         """hi hello hey yo morning evening night good great nice cool fine ok okay yes yeah yep nope sure thanks thank
         thx cheers bye goodbye please sorry go continue proceed next lol haha wow hmm oh right alright got perfect
-        awesome sounds lot much well done see later"""
+        awesome sounds lot much well done see later today day"""
     )
 )
 ABOUT_TALKING = frozenset(
@@ -54,7 +54,10 @@ class Question:
 def understand(message: str, earlier: Sequence[str], speakers: Sequence[str], today: date) -> Question | None:
     """None if there is nothing to look for. `earlier` alternates between the user and the assistant."""
     message = message if len(message) <= HEAD + TAIL else f"{message[:HEAD]} {message[-TAIL:]}"
-    if SMALL_TALK.issuperset(terms(message)) and not (earlier and _follows_up(message)):
+    cues = {name: bool(cue.search(message)) for name, cue in _CUES.items()}
+    # "How are you today?" and "What is the weather today?" do not ask what was said today.
+    named_days = [span for span in spans(message, today) if span.first != today or cues["past"]]
+    if SMALL_TALK.issuperset(terms(message)) and not named_days and not (earlier and _follows_up(message)):
         return None
     context = _context(message, earlier)
     said = {fold(word) for word in words(f"{context} {message}")}
@@ -62,10 +65,9 @@ def understand(message: str, earlier: Sequence[str], speakers: Sequence[str], to
     bare, context = (_without(named, text) for text in (message, context))
     weights = dict.fromkeys(terms(context), 0.6) | dict.fromkeys(terms(bare), 1.0)
     weights = {term: weight for term, weight in weights.items() if term not in ABOUT_TALKING} or weights
-    cues = {name: bool(cue.search(message)) for name, cue in _CUES.items()}
     cues["own"] = cues["own"] or bool(_CUES["own"].search(context))
     return Question(
-        squeeze(f"{context} {bare}"), weights or dict.fromkeys(terms(message), 1.0), named, spans(message, today), cues
+        squeeze(f"{context} {bare}"), weights or dict.fromkeys(terms(message), 1.0), named, named_days, cues
     )
 
 

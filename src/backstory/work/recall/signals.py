@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numkong
 import numpy as np
 from numpy.typing import NDArray
 
 from backstory.base.embedder import Floats, unit
 from backstory.base.index.catalog import Catalog, Mask
 from backstory.base.index.passages import TRAITS, label
+from backstory.base.index.vectors import quantize
 from backstory.work.recall.question import Question
 
 Array = NDArray[Any]
@@ -87,7 +89,7 @@ def measure(catalog: Catalog, question: Question, vector: Floats | None, visible
     """Rows: the candidates, the passages before and after them, and the ones beyond those."""
     raw = catalog.vectors(ids) * np.float32(probe is not None)
     vectors = unit(raw - centre * raw.any(axis=1, keepdims=True))
-    likeness = vectors @ vectors.T
+    likeness = _pairwise(vectors)
     flow = np.einsum("kd,nkd->nk", vectors, catalog.vectors(near[1:3])) - vectors @ centre
     held = words.held[:, near]
     each = {
@@ -111,11 +113,22 @@ def measure(catalog: Catalog, question: Question, vector: Floats | None, visible
     cosines = np.zeros(1) if probe is None or vector is None else (raw @ vector - catalog.floor) / (1 - catalog.floor)
     linked = (
         held.any(axis=(0, 1))
-        | (cosines > LINK)
+        | (cosines >= min(LINK, max(cosines.max(), LINK / 2)))
         | ((meaning[near] * visible[near]).max(axis=0) > LINK)
         | (timely[ids] > 0.3)
     )
     return Signals(ids, each, _whole(question, words, each, cosines, total), likeness, linked, total)
+
+
+def _pairwise(vectors: Floats) -> Array:
+    """NumPy would start threads for this, and wait long for them while a language model has the cores."""
+    if not vectors.any():
+        return np.zeros((len(vectors), len(vectors)), np.float32)
+    small = quantize(vectors)
+    dots = np.asarray(numkong.dots_packed(small, numkong.dots_pack(small, dtype="int8")), np.float32)
+    lengths = np.sqrt(dots.diagonal().clip(1))
+    cosines: Array = dots / lengths / lengths[:, None]
+    return cosines
 
 
 def _shares(weights: Array) -> Array:

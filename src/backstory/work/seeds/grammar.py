@@ -30,9 +30,11 @@ def _pattern(source: str) -> re.Pattern[str]:
 
 
 _NUMBER = rf"\s*{_MSG}?\s*(?:#|no\.|number)?\s*(\d{{1,6}})(?!\d)"
-_SAVE = _pattern(rf"(?:please,? )?{_VERB}\s*{_MEM}(?:{_NUMBER}(?:\s*{_TO}\s*{_MEM}?{_NUMBER})?|\b)(.*)")
+_SAVE = _pattern(
+    rf"(?:please,? )?{_VERB}\s*(?:(?:the|this|last) )*{_MEM}(?:{_NUMBER}(?:\s*{_TO}\s*{_MEM}?{_NUMBER})?|\b)(.*)"
+)
 _KEY = rf"(?:the\s+)?(?:{_MEM}\s*)?(?:(?P<category>{_CATEGORY})|{_NAME})"
-_FIELD = _pattern(rf"(?:and |with |in |under )?{_KEY}(?P<gap>\s*[:=：]\s*|\s+is\s+|\s*)(?P<value>.+)")
+_FIELD = _pattern(rf"(?:and |with |in |to |under )?{_KEY}(?P<gap>\s*[:=：]\s*|\s+is\s+|\s*)(?P<value>.+)")
 _INNER_FIELD = _pattern(rf"\s+(?:and |with )?(?={_KEY}\b\W*\w)")
 _DELIMITER = _pattern(rf"[;,\n；，]|\.\s*(?=\Z|{_KEY}\b)")
 _PATH = _pattern(r"(?:as |to |in )?([^/\s][^/]*)/([^/]+)")
@@ -46,9 +48,11 @@ TABLE = _pattern(
 LIST_COMPACTIONS = _pattern(rf"list (?:\w+ ){{0,3}}{_COMPACTION} seeds?\W*")
 LIST_SEEDS = _pattern(r"list (?:(?:all|my|the|saved|memory) ){0,3}seeds?\W*")
 _SEARCHING = rf"{_PLEASE}(?:{_FIND}(?: [\w']+){{0,5}}? {_MEM}|{_MEM}(?: [\w']+){{0,5}}? {_FIND})"
-FIND = _pattern(rf"{_SEARCHING}(?::| about | regarding )\s*(.{{1,300}})")
+FIND = _pattern(
+    rf"{_PLEASE}(?:find|fnd|search|serch|srch) (?:the |my |that )?{_MEM}(?::| about | regarding )\s*(.{{1,300}})"
+)
 PERHAPS_FIND = _pattern(
-    rf"(?:{_SEARCHING} (?:of|on|for|with|where|when|that|in which)"
+    rf"(?:{_SEARCHING} (?:about|regarding|of|on|for|with|where|when|that|in which)"
     rf"|{_FIND} {_MEM}(?<!memory)|{_MEM} {_FIND}) (.{{1,300}})"
 )
 """Also ordinary English, so it is a command only if it finds something."""
@@ -68,10 +72,16 @@ def parse_save(text: str) -> Save | None:
         return None
     rest = match[3].strip(" .!")
     fields = parse_fields(rest, spaced=not re.match(r"\s*[;,.]", match[3])) if rest.strip(";, ") else {}
-    if fields is None or (rest.endswith("?") and not match[1]):
+    if fields is None or (rest.endswith("?") and not match[1] and len(fields) < 2):
         return None
     numbers = sorted(int(number) for number in match.groups()[:2] if number)
     return Save(numbers[0], numbers[-1], **fields) if numbers else Save(None, None, **fields)
+
+
+def means_to_save(text: str) -> bool:
+    """Also when it cannot be read: passed on, it would have the model claim to have saved something."""
+    match = _SAVE.fullmatch(text)
+    return bool(parse_save(text) or (match and re.search(rf"[;,]\s*{_CATEGORY}\b", match[3], re.IGNORECASE)))
 
 
 def parse_fields(text: str, spaced: bool = True) -> dict[str, str] | None:
@@ -84,7 +94,12 @@ def parse_fields(text: str, spaced: bool = True) -> dict[str, str] | None:
         path = _PATH.fullmatch(text.strip(" ;,.`"))
         plain = path and not text.endswith("?") and len(path[1].split()) + len(path[2].split()) <= 4
         return {"category": path[1].strip(), "name": path[2].strip()} if path and plain else None
-    fields = {_key(match): match["value"].strip() for match in matches if match}
+    fields, key = {}, ""
+    for piece, match in zip(pieces, matches, strict=True):
+        if match:
+            fields[key := _key(match)] = match["value"].strip()
+        elif not re.fullmatch(r"(?:please|thanks?|thank you)\W*", piece, re.IGNORECASE):
+            fields[key] += f", {piece}"
     if len(fields) == 1:  # "category a name b"
         [(key, value)] = fields.items()
         for split in _INNER_FIELD.finditer(value):

@@ -92,4 +92,4 @@ def delete(store: Store, names: Sequence[str], place: Place) -> None:
     with store.home.change(place.actor, f"Delete {', '.join(names[:5])}{' and more' * (len(names) > 5)}") as change:
         for name in names:
             store.seeds.forget(name, change)
-    store.seeds.tidy()
+    store.seeds.tidy(names)

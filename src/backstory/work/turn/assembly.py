@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from backstory.base.errors import BackstoryError
 from backstory.base.files import digest
+from backstory.base.text import clip, size
 from backstory.work.compaction.measure import weigh, weigh_text, weigh_tools
 from backstory.work.compaction.overflow import Overflow
 from backstory.work.compaction.summary import Summarizer
@@ -14,7 +15,7 @@ from backstory.work.turn.conversation import Conversation
 from backstory.work.turn.plan import Addition, Block, Plan
 from backstory.work.turn.prompt import EXCERPT_FRAME, Prompt, spoken
 from backstory.work.turn.standing import Standing
-from backstory.work.turn.transcript import Exchange, Json, Transcript
+from backstory.work.turn.transcript import Exchange, Json, Transcript, text_of
 
 DENSITY = 1.15
 """What a token of our budgets, which are four bytes each, usually weighs."""
@@ -31,6 +32,7 @@ class Assembly:
         self._asked = [exchange.ask for exchange in [self._newest, *history[:-4:-1]]]
         self._fixed = weigh(transcript.lead) + weigh_tools(request)
         self._budget: int | None = None
+        self._lowered = 0
         self.messages: list[Json] = []
         self.notices: list[str] = []
         self.too_long = ""
@@ -48,14 +50,19 @@ class Assembly:
         )
         reply = min(asked, context // 3) if isinstance(asked, int) and asked > 0 else min(context // 6, 4096)
         limit = context - max(reply, context // 16)
-        return min(limit, self._store.ledger.memo(self._conversation.id, _learned_limit(summarizer), int) or limit)
+        learned = self._lowered or self._store.ledger.memo(self._conversation.id, _learned_limit(summarizer), int)
+        return min(limit, learned or limit)
 
-    def shrink(self, overflow: Overflow, summarizer: Summarizer) -> None:
+    def shrink(self, overflow: Overflow) -> None:
         """Lower the limit after a refusal: by what the server counted, or else by enough to be safe."""
         share = 0.8 * overflow.context / overflow.prompt if 0 < overflow.context < overflow.prompt else 0.65
         # A message that is too long by itself says nothing about the limit.
-        if not self.too_long:
-            self._store.ledger.set_memo(self._conversation.id, _learned_limit(summarizer), int(self.weight * share))
+        self._lowered = 0 if self.too_long else int(self.weight * share)
+
+    def _keep_limit(self, summarizer: Summarizer) -> None:
+        """The shorter request was answered, so later ones keep to its limit, unless that is implausibly low."""
+        if self._lowered >= summarizer.context // 4:
+            self._store.ledger.set_memo(self._conversation.id, _learned_limit(summarizer), self._lowered)
 
     def build(self, summarizer: Summarizer, seeds: tuple[str, ...], certain: bool | None) -> Iterator[str]:
         """Yields progress. `certain`: the context is known; False: assumed; None: the model is yet to be loaded."""
@@ -88,7 +95,8 @@ class Assembly:
         free = limit - self._fixed - weigh(self._newest.messages) - window.weight
         if managed or (certain and free > 0):
             room = max(0, free)
-        if managed and (essential := self._fixed + weigh(self._newest.messages)) > context:
+        # What an image takes is a guess, too rough to tell the user of.
+        if managed and (essential := self._fixed + weigh_text(text_of(self._newest.messages[0]))) > context:
             self.too_long = _too_long(essential, context)
         self.notices = [self.too_long] if self.too_long else []
 
@@ -108,6 +116,7 @@ class Assembly:
         self._tell_of_seeds(standing, blocks)
 
     def prepare_next(self, finished: Exchange, summarizer: Summarizer) -> None:
+        self._keep_limit(summarizer)
         if self._budget is not None:
             self._window.prepare(finished, self._budget, summarizer)
 
@@ -145,10 +154,19 @@ def _too_long(tokens: int, context: int) -> str:
 
 
 def _trimmed(exchange: Exchange, room: int) -> Exchange:
-    """A long tool loop loses its oldest steps, each call together with its results."""
+    """A long tool loop loses its oldest steps, each call with its results, and then the ends of its results."""
     messages = exchange.messages
     steps = [position for position, message in enumerate(messages) if message["role"] == "assistant"]
     for step in steps[1:]:
         if weigh(messages) > room:
             messages = exchange.messages[: steps[0]] + exchange.messages[step:]
+    results = [message for message in messages if message["role"] == "tool"]
+    if results and (excess := weigh(messages) - room) > 0 and (share := 0.95 - excess / weigh(results)) > 0:
+        messages = [_clipped(message, share) if message["role"] == "tool" else message for message in messages]
     return exchange if messages is exchange.messages else Exchange(exchange.ask, messages, exchange.number)
+
+
+def _clipped(result: Json, share: float) -> Json:
+    text = text_of(result)
+    kept = clip(text, max(200, int(size(text) * share) - 60))
+    return result if kept == text else result | {"content": f"{kept}\n[The rest was cut to fit the context.]"}

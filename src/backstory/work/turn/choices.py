@@ -1,12 +1,13 @@
 """What the user has chosen for one chat. Changing it is an action that can be undone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import msgspec
 
 from backstory.base.files import file_key, read_bytes
 from backstory.base.home import Change, Home
+from backstory.kinds.chats import Chats
 
 
 class Compaction(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -33,9 +34,13 @@ class Compaction(msgspec.Struct, frozen=True, omit_defaults=True):
 class Choices(msgspec.Struct, frozen=True, omit_defaults=True):
     space: str | None = None
     """None: as the request says."""
+    off: bool = False
+    """Off the record. The chat's file follows this."""
     seeds: tuple[str, ...] = ()
     """Saved files, or `category/*.json`, that stay in the prompt."""
     compaction: Compaction | None = None
+    resumed: Compaction | None = None
+    """The summary that the chat started from."""
     summary_prompt: str = ""
 
 
@@ -43,9 +48,19 @@ def _path(home: Home, chat: str) -> Path:
     return home.state / "chats" / f"{file_key(chat)}.json"
 
 
+def follow(home: Home, chats: Chats, paths: Iterable[Path]) -> None:
+    """Move chats' files off or on the record as their choices now say, whether a command or an undo wrote them."""
+    for path in paths:
+        if path.parent == _path(home, "").parent:
+            chats.file_away(path.stem, _load(path).off)
+
+
+def _load(path: Path) -> Choices:
+    return msgspec.json.decode(data, type=Choices) if (data := read_bytes(path)) else Choices()
+
+
 def load_choices(home: Home, chat: str) -> Choices:
-    data = read_bytes(_path(home, chat))
-    return msgspec.json.decode(data, type=Choices) if data else Choices()
+    return _load(_path(home, chat))
 
 
 def save_choices(home: Home, chat: str, choices: Choices, change: Change) -> None:

@@ -4,15 +4,12 @@ from collections.abc import Callable, Generator, Sequence
 from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
-
 from backstory.base.errors import BackstoryError, NotFound
 from backstory.base.text import shorten
 from backstory.kinds.facts import Fact
 from backstory.kinds.kind import space_name
 from backstory.work.status import status
 from backstory.work.turn import compaction_commands, seed_commands
-from backstory.work.turn.choices import save_choices
 from backstory.work.turn.grammar import Command
 from backstory.work.turn.plan import within
 from backstory.work.turn.prompt import Report
@@ -112,7 +109,7 @@ def find(turn: "Turn", words: str) -> str:
 
 def show(turn: "Turn", id: str) -> str:
     id = _listed(turn, _required(id, "show ID"))
-    if ":" not in id and not _exists(turn, id):
+    if ":" not in id and not turn.store.exists(id):
         id = f"seed:{turn.store.seeds.select(id)[0]}"
     text = turn.store.read(id)
     more = f"\n\n… `backstory read {id}` prints the rest." if len(text) > SHOWN_CHARACTERS else ""
@@ -121,13 +118,9 @@ def show(turn: "Turn", id: str) -> str:
 
 def delete(turn: "Turn", id: str) -> str:
     id = _listed(turn, _required(id, "delete ID"))
-    if id.startswith("seed:") or (":" not in id and not _exists(turn, id)) or turn.store.seeds.resolve(id):
+    if id.startswith("seed:") or (":" not in id and not turn.store.exists(id)) or turn.store.seeds.resolve(id):
         return seed_commands.delete(turn, id)
     return f"Forgot “{turn.store.forget(id, turn.place)}”. {UNDO}"
-
-
-def _exists(turn: "Turn", id: str) -> bool:
-    return any(kind.resolve(id) for kind in turn.store.kinds)
 
 
 def undo(turn: "Turn", argument: str) -> str:
@@ -155,27 +148,19 @@ def why(turn: "Turn", argument: str) -> str:
 
 
 def off(turn: "Turn", argument: str) -> str:
-    _set_off(turn, True, "Take the chat off the record")
+    turn.choose("Take the chat off the record", off=True)
     return "This chat is off the record, earlier turns too: not stored, recalled or learned from until `/memories on`."
 
 
 def on(turn: "Turn", argument: str) -> str:
-    _set_off(turn, False, "Put the chat back on the record")
+    turn.choose("Put the chat back on the record", off=False)
     paused = "" if turn.settings.record else " But the setting `record` has paused all recording."
     return f"This chat is on the record. What was said while it was off stays unrecorded.{paused}"
 
 
-def _set_off(turn: "Turn", is_off: bool, summary: str) -> None:
-    with turn.store.home.change(turn.place.actor, summary) as change:
-        turn.store.chats.set_off(turn.conversation.id, is_off, change)
-
-
 def space(turn: "Turn", name: str) -> str:
-    store, chat = turn.store, turn.conversation.id
     if name:
-        with store.home.change(turn.place.actor, f"Move the chat to the space {name}") as change:
-            save_choices(store.home, chat, replace(turn.conversation.choices, space=space_name(name)), change)
-            store.chats.revise(chat, change, space=space_name(name))
+        turn.choose(f"Move the chat to the space {name}", space=space_name(name))
     return f"This chat is {'now ' if name else ''}in the space “{turn.place.space or 'default'}”."
 
 

@@ -3,12 +3,11 @@
 from collections.abc import Generator
 from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
-
+from backstory.kinds.chats import Message
 from backstory.work.compaction import manual
 from backstory.work.compaction.window import Window
-from backstory.work.turn.choices import save_choices
 from backstory.work.turn.prompt import spoken
+from backstory.work.turn.transcript import text_of
 
 if TYPE_CHECKING:
     from backstory.work.turn.turn import Turn
@@ -21,11 +20,16 @@ def compact(turn: "Turn", note: str) -> Generator[str, None, str]:
         manual.Part(exchange.key, exchange.for_archive() if exchange in said else [])
         for exchange in conversation.history
     ]
+    greeting = [Message(role="assistant", content=text_of(m)) for m in turn.transcript.lead if m["role"] == "assistant"]
+    if parts and greeting:
+        parts[0] = manual.Part(parts[0].key, [*greeting, *parts[0].messages])
     earlier = Window(turn.store, conversation, []).compaction
     compacted = yield from manual.compact(
         turn.store, turn.place, turn.transcript.system, parts, note, turn.summarizer(), earlier, turn.place.actor
     )
-    after = "`/memories undo` sends the whole chat again; `/resume` starts a new chat from the summary."
+    after = "`/memories undo` sends the whole chat again." + " `/resume` starts a new chat from the summary." * bool(
+        compacted.seed
+    )
     return str(compacted) if compacted.error else f"{compacted}\n\n{after}"
 
 
@@ -37,9 +41,9 @@ def resume(turn: "Turn", name: str) -> str:
 def summary_prompt(turn: "Turn", text: str) -> str:
     conversation = turn.conversation
     if text:
-        with turn.store.home.change(turn.place.actor, "Set the chat's summary prompt") as change:
-            choices = replace(conversation.choices, summary_prompt="" if text.lower() in ("clear", "default") else text)
-            save_choices(turn.store.home, conversation.id, choices, change)
+        turn.choose(
+            "Set the chat's summary prompt", summary_prompt="" if text.lower() in ("clear", "default") else text
+        )
     return (
         f"This chat's summary prompt: {manual.instruction(turn.store, conversation.id, turn.settings.summary_prompt)}"
     )

@@ -32,7 +32,7 @@ def parse(text: str, compact_trigger: str) -> Command | None:
 
 @lru_cache(maxsize=4096)
 def _old_form(text: str) -> Command | None:
-    if seeds.parse_save(text):
+    if seeds.means_to_save(text):
         return Command("save", text)
     if match := seeds.TABLE.fullmatch(text):
         return Command("table", "-".join(re.findall(r"^\w|\w$", match[1] or match[2] or "")))

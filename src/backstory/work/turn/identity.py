@@ -3,8 +3,9 @@
 import os
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from backstory.base.files import digest
 from backstory.work.turn.ledger import Ledger, Row
 from backstory.work.turn.transcript import Exchange
 
@@ -15,12 +16,20 @@ CONVINCING_CHARACTERS = 200
 @dataclass
 class Alignment:
     chat: str
-    rows: list[Row]
-    matched: dict[Exchange, Row]
-    altered: dict[Exchange, Row]
-    """The client holds another reply than we saw: it was stopped, or edited."""
-    dropped: list[Row]
+    rows: list[Row] = field(default_factory=list)
+    matched: dict[Exchange, Row] = field(default_factory=dict)
+    altered: dict[Exchange, Row] = field(default_factory=dict)
+    """The client holds other text than we saw: the reply was stopped, or either message was edited."""
+    dropped: list[Row] = field(default_factory=list)
     """Turns that the history has left behind: it regenerates or edits from before them."""
+    twin: tuple[str, Row] | None = None
+    """Another chat's only turn, which this one may be regenerating."""
+    claimed: bool = False
+    """Until its turn is noted, another request with the same history is taken for another chat's."""
+
+
+def slot(previous: Exchange | None, ask_key: str) -> str:
+    return digest(previous.key if previous else "", ask_key)
 
 
 def new_id() -> str:
@@ -38,6 +47,7 @@ def align(chat: str, rows: list[Row], history: Sequence[Exchange], newest: Excha
     free = [row for row in rows if not row.left and row.turn not in taken]
     by_ask = {row.ask: row for row in free}
     altered = {e: by_ask.pop(e.ask_key) for e in reversed(history) if e not in matched and e.ask_key in by_ask}
+    altered |= _edited_in_place(history, matched | altered, free)
     held = matched | altered
     taken |= {row.turn for row in altered.values()}
     free = [row for row in free if row.turn not in taken]
@@ -49,13 +59,20 @@ def align(chat: str, rows: list[Row], history: Sequence[Exchange], newest: Excha
             dropped = []  # Both branches go on, so they are two chats with one start.
         if (first := held.get(history[0])) and first.opener:
             dropped += [row for row in free if order[row.turn] < order[first.turn]]
-    elif history:
-        dropped = []
-    elif any(not row.opener for row in rows):
-        dropped = free  # This client sends history when there is any, so it has gone back to the start.
     else:
-        dropped = [row for row in free[-1:] if row.ask == newest.ask_key]
+        dropped = [row for row in free[-1:] if row.ask == newest.ask_key and not history]
     return Alignment(chat, rows, matched, altered, dropped)
+
+
+def _edited_in_place(history: Sequence[Exchange], held: dict[Exchange, Row], free: list[Row]) -> dict[Exchange, Row]:
+    """A new exchange that stands exactly where a missing one stood, between the same two neighbours."""
+    edited = {}
+    for previous, exchange, following in zip([None, *history], history, history[1:], strict=False):
+        if exchange not in held and following in held:
+            for row in free:
+                if row.slot == slot(previous, row.ask) and held[following].slot == digest(row.key, following.ask_key):
+                    edited[exchange] = row
+    return edited
 
 
 def find(ledger: Ledger, history: Sequence[Exchange], newest: Exchange, setting: str) -> Alignment | None:
@@ -95,5 +112,15 @@ def _fit(
     from_its_start = history[0] in held and held[history[0]] is found.rows[0]
     if not found.matched and not (from_its_start and len(held) == len(history)):
         return None
+    # A regenerated reply leaves its first attempt behind it in the same place.
+    continues = all(row.slot == last.slot for row in found.rows[found.rows.index(last) :]) and not busy
     regenerates = any(row.ask == newest.ask_key for row in found.dropped)
-    return len(found.matched), from_its_start, last.setting == setting, not (found.dropped or busy), regenerates
+    return (
+        len(found.matched),
+        from_its_start,
+        last.setting == setting,
+        continues,
+        regenerates,
+        not last.left,
+        -len(found.dropped),
+    )

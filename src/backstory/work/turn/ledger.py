@@ -22,13 +22,6 @@ CREATE INDEX IF NOT EXISTS turns_ask ON turns (ask);
 """
 
 
-class Before(msgspec.Struct, frozen=True):
-    """A chat's state before a command."""
-
-    choices: Choices
-    off: bool
-
-
 class Row(msgspec.Struct, omit_defaults=True, kw_only=True):
     turn: str
     """Its id, also in the archive."""
@@ -47,8 +40,10 @@ class Row(msgspec.Struct, omit_defaults=True, kw_only=True):
     """The model called a tool, so the turn goes on."""
     recorded: bool = False
     command: bool = False
-    before: Before | None = None
-    """Set if the turn changed the chat's state."""
+    before: Choices | None = None
+    """The chat's choices before the turn, if it changed them or the chat's facts."""
+    removed: bool = False
+    """Its command removed something, and would remove something else if it ran again."""
     saved: list[str] = []
     """Ids of the facts that it saved."""
     listing: list[str] = []

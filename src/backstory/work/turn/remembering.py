@@ -56,4 +56,5 @@ def _checked(answer: object, fact: Fact, known: list[Fact]) -> tuple[str, str] |
 
 def receipt(saved: list[Saved]) -> str:
     other = "remember global:" if saved[0].fact.scope == "chat" else "remember chat:"
-    return f"{' '.join(map(str, saved))} To change that: `/memories undo`, then `{other}`."
+    back = "/memories undo" if any(item.new for item in saved) else "forget:"
+    return f"{' '.join(map(str, saved))} To change that: `{back}`, then `{other}`."

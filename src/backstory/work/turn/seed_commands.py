@@ -53,9 +53,9 @@ def _answered(turn: "Turn", text: str) -> forms.Save | None:
     pending = msgspec.convert(_pending(turn)["save"], forms.Save)
     fields = forms.parse_fields(text) if len(text) < 500 and not text.endswith("?") else None
     word = text.strip(" .`\"'")
-    is_word = (
-        re.fullmatch(r"[\w-]{1,12}|[\w-]{1,60}(?<=[ -~])", word) and terms(word) and not _SMALL_TALK.fullmatch(word)
-    )
+    # An unrelated message of one or two words is told from an answer by its capital or its mark.
+    is_word = re.fullmatch(r"[\w-]{1,30}(?: [\w-]{1,30})?", text) and not text[0].isupper() and len(word.encode()) < 40
+    is_word = is_word and len(terms(word)) >= len(word.split()) and not _SMALL_TALK.fullmatch(word)
     if not fields and (is_word or word in turn.store.seeds.categories()):
         fields = {"name" if pending.category else "category": word}
     return replace(pending, **fields) if fields else None
@@ -73,7 +73,7 @@ def replies(turn: "Turn") -> list[saving.Reply]:
 def save(turn: "Turn", text: str) -> str:
     wanted = forms.parse_save(text) or ("save" in _pending(turn) and _answered(turn, text))
     if not (wanted := wanted or forms.parse_save(f"save memory {text}")):
-        raise BackstoryError("Say what to save: `save memory 4; category cats; name diet`.")
+        raise BackstoryError("Give one reply or one range, as in `save memory 2-5; category cats; name diet`.")
     known = replies(turn)
     if wanted.first is None and known:
         wanted = replace(wanted, first=known[-1].number, last=known[-1].number)
@@ -155,6 +155,7 @@ def delete(turn: "Turn", argument: str) -> str:
 
 
 def listing(turn: "Turn") -> str:
+    turn.conversation.row.pending = _pending(turn)  # Looking at what there is does not end a save.
     names = turn.store.seeds.all()
     return f"Saved exchanges: {_names(names)}" if names else ""
 

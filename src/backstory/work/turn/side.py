@@ -9,14 +9,14 @@ _OPENINGS = re.compile(
     | You\ have\ been\ provided\ with\ a\ set\ of\ responses        # merging answers
     | (?:Ignore\ (?:all\ )?previous\ instructions|Pause\ your\ roleplay)\W+[^.]{0,40}(?:summar|classify|emotion)
     | Write\ your\ next\ reply\ from\ the\ point\ of\ view\ of      # SillyTavern: impersonate
-    | Continue\ (?:your\ last|the\ following)\ message )""",
+    | (?<=\[)Continue\ (?:your\ last|the\ following)\ message )""",
     re.VERBOSE | re.IGNORECASE,
 )
 _TASK = re.compile(r"title|tags|follow-up|quer(?:y|ies)|autocomplet|image|chat history", re.IGNORECASE)
 _SHORT_TITLE = re.compile(r"2-5 word title|5-word-or-less", re.IGNORECASE)
 _TITLE_OF_CHAT = re.compile(
     r"\b(?:generate|create|write|provide|give|come up with)\b[^\n]{0,80}\btitle\b[^\n]{0,120}"
-    r"\b(?:conversation|chat|session|thread)\b",
+    r"\b(?:this|the|following|above|our) (?:conversation|chat|session|thread)\b",
     re.IGNORECASE,
 )
 _TITLE_IN_TEN_WORDS = re.compile(

@@ -6,6 +6,7 @@ from backstory.base.errors import BackstoryError, Cancelled, ModelError
 from backstory.base.settings import Settings
 from backstory.kinds.facts import Fact
 from backstory.kinds.kind import Place
+from backstory.kinds.phrasing import unformatted
 from backstory.work.compaction.summary import Summarizer
 from backstory.work.seeds import describing, selection
 from backstory.work.store import Store
@@ -16,7 +17,9 @@ STANDING_SHARE = 0.7
 
 
 def fact_blocks(facts: Sequence[Fact]) -> list[Block]:
-    return [Block("fact", fact.id, f"- {fact.text}", fact.scope) for fact in facts if not fact.overridden]
+    """Those that matter most come last, since `within` leaves the first out first."""
+    ranked = sorted(facts, key=lambda fact: fact.scope == "chat" or fact.label.lower().startswith(("user ", "ai ")))
+    return [Block("fact", fact.id, f"- {unformatted(fact.text)}", fact.scope) for fact in ranked if not fact.overridden]
 
 
 def standing_budget(context: int) -> int:

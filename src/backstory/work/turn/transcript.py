@@ -115,10 +115,18 @@ class Exchange:
         """The model has already said something or called a tool."""
         return any(message["role"] == "assistant" for message in self.messages)
 
+    @property
+    def calls_tools(self) -> bool:
+        return any(message.get("tool_calls") for message in self.messages)
+
     def answered(self, reply: Json) -> "Exchange":
         *before, last = self.messages
         if last["role"] == "assistant" and not last.get("tool_calls"):  # The model went on with a reply.
-            return Exchange(self.ask, [*before, reply | {"content": text_of(last) + text_of(reply)}], self.number)
+            return Exchange(
+                self.ask,
+                [*before, reply | {"content": text_of(last) + text_of(_as_the_model_wrote(reply))}],
+                self.number,
+            )
         return Exchange(self.ask, [*self.messages, _as_the_model_wrote(reply)], self.number)
 
     def for_archive(self) -> list[Message]:

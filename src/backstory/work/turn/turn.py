@@ -3,12 +3,14 @@
 import contextlib
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import msgspec
 
 from backstory.base.errors import BackstoryError, Cancelled, explain
 from backstory.base.model import Stop
 from backstory.base.text import squeeze
+from backstory.kinds.facts import Saved
 from backstory.kinds.kind import Place
 from backstory.work.compaction.overflow import Overflow
 from backstory.work.compaction.summary import Summarizer
@@ -16,10 +18,14 @@ from backstory.work.library import warm_up
 from backstory.work.store import Store
 from backstory.work.turn import commands, grammar, remembering, seed_commands
 from backstory.work.turn.assembly import Assembly
+from backstory.work.turn.choices import save_choices
 from backstory.work.turn.conversation import Caller, Conversation
 from backstory.work.turn.plan import Plan
 from backstory.work.turn.prompt import given
 from backstory.work.turn.transcript import NOTICE, Exchange, Json, Transcript
+
+SMALL = 400
+"""Tokens that any model has room for."""
 
 
 class Turn:
@@ -60,6 +66,12 @@ class Turn:
     def summarizer(self) -> Summarizer:
         return Summarizer(self.store.server, self.model, self.context, self.settings, self.stop)
 
+    def choose(self, summary: str, **choices: Any) -> None:
+        """Change some of the chat's Choices, undoably."""
+        with self.store.home.change(self.place.actor, summary) as change:
+            chosen = msgspec.structs.replace(self.conversation.choices, **choices)
+            save_choices(self.store.home, self.conversation.id, chosen, change)
+
     def prepare(self) -> Iterator[str]:
         """Yields lines of progress while long work goes on. Whatever fails, the chat gets a reply."""
         return self._guarded(self._prepare())
@@ -80,7 +92,8 @@ class Turn:
     def _prepare(self) -> Iterator[str]:
         conversation = self.conversation
         conversation.adopt_history(lambda: given(self._plan))
-        if not conversation.newest.begun:
+        # A client may start the model's reply for it, which is not yet a turn under way.
+        if not (conversation.newest.begun and (conversation.first_attempt or conversation.newest.calls_tools)):
             self._command = self._command or seed_commands.implied(self)
             yield from self._carry_out(self._command) if self._command else ()
         if self.answer is not None:
@@ -98,22 +111,33 @@ class Turn:
 
     def _carry_out(self, command: grammar.Command) -> Iterator[str]:
         conversation, row = self.conversation, self.conversation.row
-        before = conversation.state
+        before, first = conversation.choices, conversation.first_attempt
         try:
             if command.name == "remember":
-                saved = remembering.remember(
-                    self.store, command.argument, command.scope, self.place, self.model, self.stop
-                )
-                self._receipt, row.saved = remembering.receipt(saved), [item.fact.id for item in saved]
-                row.before = before if any(item.fact.scope == "chat" for item in saved) else None
-                conversation.name()
+                self._remember(command, first.saved if first else [])
                 return
-            result = commands.run(self, command)
-            reply = result if isinstance(result, str) else (yield from result)
+            if first and first.removed:
+                reply = "That was done the first time. Send it as a new message to do it again."
+            else:
+                result = commands.run(self, command)
+                reply = result if isinstance(result, str) else (yield from result)
+            row.removed = command.name in ("undo", "forget", "delete") and not (row.listing or row.pending)
         except (BackstoryError, OSError) as error:
             reply = f"{'Not saved: ' if command.name in ('remember', 'save') else ''}{explain(error)}"
-        row.command, row.before = True, before if conversation.state != before else None
+        row.command, row.before = True, before if conversation.choices != before else first.before if first else None
         self._answer(f"{NOTICE} {reply}")
+
+    def _remember(self, command: grammar.Command, saved_before: list[str]) -> None:
+        conversation, row = self.conversation, self.conversation.row
+        known = [Saved(fact, [], new=True) for fact in self.store.facts.visible(self.place) if fact.id in saved_before]
+        saved = known or remembering.remember(
+            self.store, command.argument, command.scope, self.place, self.model, self.stop
+        )
+        self._receipt, row.saved = remembering.receipt(saved), [item.fact.id for item in saved]
+        row.before = conversation.choices if any(item.fact.scope == "chat" for item in saved) else None
+        conversation.name()
+        if not self._plain:
+            self.store.ledger.add_notice(conversation.id, self._receipt)
 
     def _answer(self, text: str) -> None:
         self.answer = text
@@ -123,7 +147,10 @@ class Turn:
 
     @property
     def may_shrink(self) -> bool:
-        return bool(self._assembly and self.settings.auto_compact and not self._overflowed)
+        """A request that is far from the context was refused for another reason, whatever the server's words."""
+        return bool(
+            self._assembly and self.settings.auto_compact and not self._overflowed and self._assembly.weight > SMALL
+        )
 
     @property
     def crowded(self) -> bool:
@@ -136,7 +163,7 @@ class Turn:
         assert assembly
         if overflow.context:
             self.context = self.store.server.refused_beyond[self.model] = overflow.context
-        assembly.shrink(overflow, self.summarizer())
+        assembly.shrink(overflow)
         return self._guarded(self._assemble(assembly))
 
     @property
@@ -184,7 +211,7 @@ class Turn:
         if "conversation" not in vars(self):
             return
         conversation, tolerating = self.conversation, self.store.home.tolerating
-        self.store.ledger.under_way.discard(conversation.id)
+        conversation.release()
         if conversation.row.recorded:
             with tolerating("Learning"):
                 recalled = [excerpt.item for excerpt in self._plan.riders[conversation.row.slot].excerpts]
