@@ -28,7 +28,7 @@ from backstory.work.recall.question import understand
 from backstory.work.recall.signals import CANDIDATES, Signals, measure
 
 MODES = ("with vectors", "without vectors")
-FOLDS, MEMBERS, HIDDEN, DECAY, STEPS = 5, 6, 8, 0.02, 600
+FOLDS, MEMBERS, HIDDEN, DECAY, STEPS = 5, 8, 8, 0.015, 1500
 LONG_CHATS = 3.0
 """The weight of a question about a user's chats with an assistant: there are few, and they are nearest to ours."""
 MISSED = 6.0
@@ -84,10 +84,15 @@ class Examiner:
         """Of a long message, the passage with most words of the answer, and then of the question."""
         right, answer, asked = {}, words(question["answer"]) - words(question["question"]), words(question["question"])
         share = len(question["evidence"]) ** -0.75  # Questions with much evidence count a little more.
+        answering: dict[int, int] = {}
         for message in question["evidence"]:
             held = {id: words(self.passages[id].text) for id, of in self.message.items() if of == message}
             right |= dict.fromkeys(held, np.nan)
-            right[max(held, key=lambda id: 2 * len(held[id] & answer) + len(held[id] & asked))] = share
+            best = max(held, key=lambda id: 2 * len(held[id] & answer) + len(held[id] & asked))
+            right[best], answering[best] = share, len(held[best] & answer)
+        # Half of the credit goes by how much of the answer a passage holds.
+        for id, count in answering.items() if any(answering.values()) else ():
+            right[id] = share * (1 + count / np.mean(list(answering.values()))) / 2
         return right
 
     def telling_words(self, id: int, count: int) -> str:

@@ -46,7 +46,7 @@ def main() -> None:
     parser.add_argument("--upstream", required=True)
     parser.add_argument("--model", default="")
     parser.add_argument("--messages", type=Path, default=Path(__file__).with_suffix(".jsonl"))
-    parser.add_argument("--part", choices=["tune", "test", "hard"], default="test")
+    parser.add_argument("--part", choices=["tune", "test", "hard", "unseen"], default="test")
     parser.add_argument("--per-chat", type=int, default=1, help="messages in each chat")
     parser.add_argument("--show", action="store_true", help="print every item and every miss")
     arguments = parser.parse_args()

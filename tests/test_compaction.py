@@ -96,7 +96,8 @@ def test_a_later_compaction_summarises_only_what_is_new_and_overwrites_nothing(t
     talk.say("/compact")
     talk.say("Fifth.")
     talk.say("/compact")
-    assert [word in summaries(model)[1] for word in ("Gist 1.", "Fifth.", "parrot")] == [True, True, False]
+    assert [word in summaries(model)[1] for word in ("Fifth.", "parrot")] == [True, False]
+    assert "# Resume seed\n\nGist 1.\n\nLater: Gist 2.\n" in files(home).values()
     assert len(files(home)) == 4
 
 
@@ -117,6 +118,7 @@ def test_a_failed_summary_keeps_the_transcript_and_the_good_summary(talk, model,
 
 def test_resume_starts_a_new_chat_from_the_latest_or_a_named_summary(talk, chat, model):
     talk.say("/compact parrots")
+    talk.say("Fifth.")
     talk.say("/compact")
     for command, gist in [("/resume", "Gist 2."), ("/resume parrots", "Gist 1.")]:
         new = chat()
@@ -134,8 +136,7 @@ def test_a_forgotten_fact_leaves_the_summary(talk, chat, model, memory):
     talk.say("Fifth.")
     assert ("Ghent" in model.prompt, "keep a parrot" in model.prompt) == (False, True)
     assert "Ghent" not in chat().say("/resume")
-    talk.say("/compact")
-    assert "Ghent" not in summaries(model)[-1]
+    assert "Ghent" not in talk.say("/compact")
 
 
 def test_settings_shape_a_compaction(talk, model, memory, home):

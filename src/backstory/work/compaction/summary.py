@@ -58,8 +58,7 @@ class Summarizer:
         room = min(free, max(self.settings.summary_chunk_tokens, 3 * self.output_tokens))
         if room < 2 * self.output_tokens:
             raise ModelError(f"A context of {self.context} tokens is too small to summarise in.")
-        start = [f"Summary of what came before: {earlier}"] if earlier else []
-        chunks = _chunks([*start, *map(redact, texts)], min(room, self.settings.summary_chunk_tokens))
+        chunks = _chunks(list(map(redact, texts)), min(room, self.settings.summary_chunk_tokens))
         question, step = instruction, "Summarising part"
         while len(chunks) > 1:
             notes = []
@@ -68,11 +67,18 @@ class Summarizer:
                 # Two notes always fit one call, so every round makes fewer.
                 notes.append(_within(self._ask(chunk, question), room // 2 - 2))
             chunks, question, step = _chunks(notes, room), f"{MERGE} {instruction}", "Merging part"
-        return _within(self._ask(chunks[0], question), self.output_tokens * 5 // 4)
+        longest = self.output_tokens * 5 // 4
+        if not earlier:
+            return _within(self._ask(chunks[0], question), longest)
+        # Given the old summary and the new turns together, a small model repeats the one and drops the other.
+        later = f"\n\nLater: {_within(self._ask(chunks[0], question, 0.5), longest // 2)}" if chunks[0] else ""
+        if weigh_text(earlier + later) > longest:
+            earlier = self._ask(_within(earlier, room), f"{MERGE} {instruction}", 0.5)
+        return _within(earlier, longest - weigh_text(later)) + later
 
-    def _ask(self, text: str, instruction: str) -> str:
+    def _ask(self, text: str, instruction: str, share: float = 1) -> str:
         """The instruction comes last, where a small model still has it in mind."""
-        words = self.output_tokens // 2
+        words = int(self.output_tokens * share / 2)
         for limit, allowed in ((words, self.output_tokens), (words // 2, self.output_tokens * 2)):
             allowed = min(allowed, self.settings.summary_output_tokens)
             question = f"<conversation>\n{text}\n</conversation>\n\n{instruction} Write at most {limit} words."

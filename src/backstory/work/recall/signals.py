@@ -14,12 +14,13 @@ from backstory.base.index.vectors import quantize
 from backstory.work.recall.question import Question
 
 Array = NDArray[Any]
-CANDIDATES = 96
+CANDIDATES = 128
 MAX_TERMS = 16
 PREFIX = 5
 """Words that start with so many of the same letters are likely forms of one word, in any language."""
 LINK = 0.25
 """Unrelated sentences seldom reach this cosine."""
+EXAMPLES = 24
 REPLY_PASSAGES = np.arange(8)
 _TRAIT = {name: column for column, name in enumerate(TRAITS)}
 
@@ -48,6 +49,7 @@ class Words:
         self.counts = np.array([len(holders[term]) for term in terms])
         self.rarity = np.log((total + 20) / (self.counts + 0.5)) * [question.terms[term] for term in terms]
         self.weights = _shares(self.rarity * (self.counts > 0))
+        self.examples = [holders[term][-EXAMPLES:] for term in terms]
         self.held = np.zeros((len(terms), catalog.size), np.uint8)
         """2 for the term itself, 1 for another form of it."""
         self.scores = np.zeros(catalog.size, np.float32)
@@ -95,6 +97,7 @@ def measure(catalog: Catalog, question: Question, vector: Floats | None, visible
     each = {
         **_keywords(words, held, catalog["length"][ids]),
         **_meaning(meaning[near] * visible[near], vectors, probe),
+        **_associations(catalog, words, held[:, 0] == 2, vectors, centre),
         **_setting(catalog, ids, match, rough[ids]),
         **_novelty(catalog, ids, likeness, held[:, 0] == 2, words.weights, rough[ids]),
         **_style(catalog, near, question),
@@ -187,6 +190,20 @@ def _meaning(cosines: Array, vectors: Array, probe: Floats | None) -> dict[str, 
         "neighbours.meaning_after": cosines[2],
         "neighbours.meaning_two_before": cosines[3],
         "neighbours.meaning_two_after": cosines[4],
+    }
+
+
+def _associations(catalog: Catalog, words: Words, held: Array, vectors: Floats, centre: Floats) -> dict[str, Array]:
+    """A word stands for the passages that hold it, so a passage like those matches the word without holding it."""
+    senses = np.zeros((len(held), len(centre)), np.float32)
+    for sense, examples in zip(senses, words.examples, strict=True):
+        if len(examples):
+            sense += catalog.vectors(examples).sum(axis=0) - centre * len(examples)
+    likeness = np.einsum("td,kd->tk", unit(senses), vectors)
+    return {
+        "associations.all": words.weights @ likeness,
+        "associations.each": words.weights @ np.minimum(likeness, 0.3),
+        "associations.missing": words.weights @ (likeness * ~held),
     }
 
 
