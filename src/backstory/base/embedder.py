@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backstory.base.errors import ModelError, Unreachable, explain
+from backstory.base.files import expanded, read_bytes
 from backstory.base.settings import Settings
 
 Floats = NDArray[np.float32]
@@ -90,13 +91,15 @@ class OnnxEmbedder(Embedder):
         return (weights, tokenizer) if weights and tokenizer else None
 
     def _file(self, name: str, download: bool) -> str | None:
-        if (folder := Path(self.model).expanduser()).is_dir():
-            return str(folder / name) if (folder / name).exists() else None
+        folder = expanded(self.model)
+        if folder.is_dir() or not download:
+            path = (folder if folder.is_dir() else _snapshot(self.model)) / name
+            return str(path) if path.exists() else None
         from huggingface_hub import hf_hub_download
         from huggingface_hub.errors import EntryNotFoundError
 
         try:
-            return hf_hub_download(self.model, name, local_files_only=not download)
+            return hf_hub_download(self.model, name)
         except EntryNotFoundError:
             return None
         except Exception as error:
@@ -136,6 +139,14 @@ class OnnxEmbedder(Embedder):
         output = session.run(None, {name: inputs[name] for name in wanted})[0][0]
         vector: Floats = output.mean(axis=0) if output.ndim == 2 else output
         return vector
+
+
+def _snapshot(repository: str) -> Path:
+    """Its folder in Hugging Face's cache. The library's own look-up is slow to import, and may call the network."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    entry = Path(HF_HUB_CACHE, f"models--{repository.replace('/', '--')}")
+    return entry / "snapshots" / (read_bytes(entry / "refs" / "main") or b"").decode().strip()
 
 
 class RemoteEmbedder(Embedder):

@@ -6,6 +6,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import quote
 
@@ -69,6 +70,7 @@ def walk(folder: Path) -> Iterator[str]:
         yield from (parent + os.sep + name for name in names if not name.startswith("."))
 
 
+@lru_cache(maxsize=1024)
 def file_key(name: str) -> str:
     """A file name for any string: legal everywhere, free of `_` and `.`, and different for different strings."""
     key = quote(name, safe="", errors="replace").replace("_", "%5F").replace(".", "%2E").replace("~", "%7E")

@@ -67,6 +67,10 @@ class Forgotten:
             self._stamp = current
         return self._tombstones
 
+    def touches(self, text: str) -> bool:
+        """A quick test: if not, no sentence of the text states a fact that was taken back. Call `all` first."""
+        return bool(self._by_term) and not self._by_term.keys().isdisjoint(map(_veil, terms(text)))
+
     def stated_in(self, sentence: str, date: str, summary: bool = False) -> list[Tombstone]:
         """The facts that a sentence states and that were taken back after it was said. Call `all` first."""
         if not self._by_term:

@@ -161,10 +161,15 @@ class Store:
 
         return self.library.run(job)
 
-    def still_valid(self, excerpts: Sequence[Excerpt], place: Place) -> set[Excerpt]:
+    def still_valid(self, excerpts: Sequence[Excerpt], place: Place, checked: str) -> tuple[set[Excerpt], str]:
+        """Those that could be recalled again as they stand, and what to pass as `checked` the next time."""
         from backstory.work.recall.recall import still_valid
 
-        return self.library.run(lambda index: still_valid(index, self.veil(index, place), excerpts))
+        def job(index: "Index") -> tuple[set[Excerpt], str]:
+            state = (veil := self.veil(index, place)).state()
+            return set(excerpts) if state == checked else still_valid(index, veil, excerpts), state
+
+        return self.library.run(job)
 
     def search(
         self,

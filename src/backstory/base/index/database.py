@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -74,6 +75,8 @@ class Database:
         self.lock = threading.RLock()
         self._connection = connect(self.path, _SCHEMA)
         self._writes = 0
+        self.born = time.time_ns()
+        """Tells this opening from others, between which the file may have been built again."""
 
     def close(self) -> None:
         with self.lock:

@@ -7,7 +7,9 @@ import click
 from backstory.base.errors import BackstoryError, explain
 from backstory.doors.cli import importing
 from backstory.doors.cli.shared import json_option, show
-from backstory.memory import Memory
+
+if TYPE_CHECKING:
+    from backstory.memory import Memory
 
 if TYPE_CHECKING:
     from backstory.doors.setup.steps import Step

@@ -48,10 +48,10 @@ async def handle(request: Request) -> Response:
 
 
 def _decoded(body: bytes) -> object:
+    if b"\\ud" in body or b"\\uD" in body:
+        body = _HALF_CHARACTER.sub(lambda match: match[1] or rb"\ufffd", body)
     try:
-        return msgspec.json.decode(
-            _HALF_CHARACTER.sub(lambda match: match[1] or rb"\ufffd", body.removeprefix(b"\xef\xbb\xbf"))
-        )
+        return msgspec.json.decode(body.removeprefix(b"\xef\xbb\xbf"))
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as failure:
         raise BadRequest(f"The request is not valid JSON: {failure}.") from failure
 

@@ -23,12 +23,9 @@ def weigh_text(text: str) -> int:
 
 
 def weigh(messages: list[Json]) -> int:
-    return sum(
-        MESSAGE_TOKENS
-        + weigh_text("".join([text_of(message), *calls(message)]))
-        + ATTACHMENT_TOKENS * len(attachments(message))
-        for message in messages
-    )
+    text = "".join([part for message in messages for part in (text_of(message), *calls(message))])
+    attached = sum(map(len, map(attachments, messages)))
+    return weigh_text(text) + MESSAGE_TOKENS * len(messages) + ATTACHMENT_TOKENS * attached
 
 
 def weigh_tools(request: Json) -> int:

@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from backstory.base.entry import Entry
-from backstory.base.files import file_key
+from backstory.base.files import digest, file_key, stamp
 from backstory.base.index.database import Database
 from backstory.base.text import sentences, squeeze, terms
 from backstory.kinds.facts import Facts
@@ -24,10 +24,16 @@ class Veil:
         if entry.kind == "fact":
             return squeeze(text) if self._shows(entry.item) else ""
         hidden = {term for item, echoed in entry.echoes.items() if not self._shows(item) for term in echoed}
-        if not hidden and not (self._has_tombstones and entry.kind in ("chat", "learned")):
+        may_be_taken_back = self._has_tombstones and entry.kind in ("chat", "learned")
+        if not hidden and not (may_be_taken_back and self._forgotten.touches(text)):
             return squeeze(text)
         kept = (s for s in sentences(text) if hidden.isdisjoint(terms(s)) and not self._was_taken_back(s, entry))
         return squeeze("".join(kept))
+
+    def state(self) -> str:
+        """While this stays the same, so does all that could be shown."""
+        removed = self._database.born, self._database.query("SELECT max(id) FROM removed")
+        return digest(repr((removed, self._place, sorted(self._facts_in_force), stamp(self._forgotten.path))))
 
     def admits(self, entry: Entry) -> bool:
         place = self._place

@@ -105,12 +105,12 @@ class Assembly:
             self._store, settings, conversation, self._transcript.lead, exchanges, window.summary, self._plan
         )
         self.prompt.withheld = self._withheld(standing.seeds)
-        bounded = room < context
+        tight = room < min(context, 3 * standing.cap(context))
         while True:
             if Addition(blocks).tokens > room:
                 blocks = standing.chosen(context, room, self._asked, sent)
             self.messages = self.prompt.build(blocks, min(room, standing.cap(context)))
-            if not bounded or not room or (excess := self.weight - limit) <= 0:
+            if not tight or not room or (excess := self.weight - limit) <= 0:
                 break
             room = max(0, min(room, self._plan.tokens) - excess - 8)
         self._tell_of_seeds(standing, blocks)

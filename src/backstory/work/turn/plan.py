@@ -59,6 +59,8 @@ class Plan(msgspec.Struct):
     """A digest of how the prompt started. When that changes, the server's cache is lost anyway."""
     seeds: list[str] = []
     """Every saved file that has been injected, also if it was removed since."""
+    checked: str = ""
+    """The state of the store in which the excerpts were last found to be valid."""
     told: str = ""
     """A digest of what the user was last told about them."""
 

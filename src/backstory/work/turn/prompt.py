@@ -83,9 +83,11 @@ class Prompt:
 
     def _drop_stale_excerpts(self) -> None:
         valid: set[Excerpt] = set()
-        if self.plan.excerpts and self.settings.auto_inject and self.settings.inject_excerpts:
+        if self.settings.auto_inject and self.settings.inject_excerpts:
             with self.store.home.tolerating("Recall"):
-                valid = self.store.still_valid(self.plan.excerpts, self.conversation.place)
+                valid, self.plan.checked = self.store.still_valid(
+                    self.plan.excerpts, self.conversation.place, self.plan.checked
+                )
         self.plan.keep_excerpts(lambda e: e in valid and e.said not in self.withheld and e.item not in self.withheld)
 
     def _recall(self, slot: str, cap: int) -> None:
@@ -113,11 +115,7 @@ class Prompt:
         *before, newest = self.exchanges
         earlier = [text for exchange in before[-2:] for text in (exchange.ask, exchange.reply)]
         recalled = self.store.recall(text_asked(newest), budget, place=conversation.place, earlier=earlier, held=held)
-        said = (
-            "\n".join(" ".join(f"{exchange.ask} {exchange.reply}".split()) for exchange in self.exchanges)
-            if recalled.excerpts
-            else ""
-        )
+        said = "\n".join(text for exchange in self.exchanges for text in (exchange.ask, exchange.reply))
         return [excerpt for excerpt in recalled.excerpts if excerpt.text not in said]
 
     def _messages(self, slots: list[str]) -> list[Json]:

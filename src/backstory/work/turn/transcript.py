@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from backstory.base.errors import BackstoryError
@@ -50,7 +49,9 @@ def attachments(message: Json) -> list[str]:
 
 
 def calls(message: Json) -> list[str]:
-    functions = (call.get("function") or {} for call in message.get("tool_calls") or [])
+    if not message.get("tool_calls"):
+        return []
+    functions = (call.get("function") or {} for call in message["tool_calls"])
     return [f"{function.get('name', '')}({function.get('arguments', '')})" for function in functions]
 
 
@@ -86,29 +87,23 @@ def _as_the_model_wrote(message: Json) -> Json:
     return message | {"content": parts}
 
 
-@dataclass(eq=False)
+def _unspaced(text: str) -> bytes:
+    return text.encode(errors="replace").translate(None, b" \t\r\n")
+
+
 class Exchange:
     """A human's message and all that follows it up to their next."""
 
-    ask: str
-    messages: list[Json]
-    number: int = 0
-    """Of its reply, counting the chat's assistant messages that call no tool."""
-
-    @cached_property
-    def reply(self) -> str:
-        texts = (without_reasoning(text_of(message)) for message in self.messages if message["role"] == "assistant")
-        return "\n\n".join(filter(None, texts))
-
-    @cached_property
-    def ask_key(self) -> str:
-        return digest("".join(self.ask.split()))
-
-    @cached_property
-    def key(self) -> str:
+    def __init__(self, ask: str, messages: list[Json], number: int = 0) -> None:
+        self.ask, self.messages = ask, messages
+        self.number = number
+        """Of its reply, counting the chat's assistant messages that call no tool."""
+        answers = [message for message in messages if message["role"] == "assistant"]
+        self.reply = "\n\n".join(filter(None, [without_reasoning(text_of(message)) for message in answers]))
+        tools = [call.partition("(")[0] for message in answers for call in calls(message)]
+        self.ask_key = digest(_unspaced(ask))
+        self.key = digest(self.ask_key, _unspaced(self.reply), *tools)
         """The same however a client trims or re-wraps the text."""
-        tools = (call.partition("(")[0] for message in self.messages for call in calls(message))
-        return digest(self.ask_key, "".join(self.reply.split()), *tools)
 
     @property
     def begun(self) -> bool:
@@ -152,13 +147,15 @@ class Transcript:
 
 
 def parse(body: Any) -> Transcript:
-    transcript, number = Transcript([], []), 0
+    lead: list[Json] = []
+    groups: list[tuple[str, list[Json], int]] = []
+    number = 0
     for message in map(_as_the_model_wrote, _messages(body)):
         if (ask := typed(message)) is not None:
-            transcript.exchanges.append(Exchange(ask, [], number + 1))
-        (transcript.exchanges[-1].messages if transcript.exchanges else transcript.lead).append(message)
+            groups.append((ask, [], number + 1))
+        (groups[-1][1] if groups else lead).append(message)
         number += message["role"] == "assistant" and not message.get("tool_calls")
-    return transcript
+    return Transcript(lead, [Exchange(*group) for group in groups])
 
 
 def _messages(body: Any) -> list[Json]:
