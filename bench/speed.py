@@ -146,21 +146,26 @@ def first_token(url: str, messages: list[dict[str, str]]) -> float:
         next(line for line in lines if '"content": "' in line)
         took = (time.perf_counter() - start) * 1000
         list(lines)
-    time.sleep(0.1)  # Nobody types faster, and the exchange is indexed meanwhile.
     return took
 
 
 def proxy(url: str, model: Model) -> dict[str, float]:
     """Turns 41 to 60 of one chat without a chat header, against the same requests sent straight to the server."""
-    chat, added = Chat(url, stream=True), []
-    for _ in range(60):
-        chat.messages.append({"role": "user", "content": question()})
-        model.replies = [reply := text(6), reply]
-        added.append(first_token(f"{url}/v1", chat.messages) - first_token(model.url, chat.messages))
-        chat.messages.append({"role": "assistant", "content": reply})
+    added: dict[float, list[float]] = {0: [], 0.1: []}
+    for pause, took in added.items():
+        chat = Chat(url, stream=True)
+        for _ in range(60):
+            chat.messages.append({"role": "user", "content": question()})
+            model.replies = [reply := text(6), reply]
+            time.sleep(pause)
+            took.append(-first_token(model.url, chat.messages))
+            time.sleep(pause)
+            took[-1] += first_token(f"{url}/v1", chat.messages)
+            chat.messages.append({"role": "assistant", "content": reply})
     commands = ("/memories find a file that is closed", "/memories status", "remember global: City: Lyon", "/compact")
     return {
-        "proxy adds before the first token": statistics.median(added[40:]),
+        "proxy adds, turns back to back": statistics.median(added[0][40:]),
+        "proxy adds, after a pause": statistics.median(added[0.1][40:]),
         **{
             f"proxy {' '.join(command.split()[:2])}": median(lambda command=command: chat.say(command), 5)
             for command in commands

@@ -6,6 +6,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -169,6 +170,14 @@ class Library:
         kind = self._owner(path)
         return kind.governs(path) if kind else not path.is_file()
 
+    def _take_in(self, paths: Sequence[Path], index: Index) -> None:
+        """Our own writes are reported too, and are in the index already."""
+        owned = ((str(path), kind) for path in paths if (kind := self._owner(path)))
+        self._update(
+            index, [path for path, kind in owned if kind.stamp(path) != index.database.stamp(os.fsencode(path))]
+        )
+        warm_up(index)
+
     def _watch_folders(self) -> None:
         """Returns when there are other folders to watch."""
         import watchfiles
@@ -188,10 +197,8 @@ class Library:
             paths = [Path(path) for _, path in changes]
             if not started or any(map(self._affects_others, paths)):
                 self.rescan()
-            if owned := [path for path in paths if self._owner(path)]:
-                self._home.mark_stale(owned)
             if paths or not started:
-                self.run(warm_up)
+                self.run(partial(self._take_in, paths))
             started = True
             if self._folders() != folders:
                 return
@@ -200,5 +207,9 @@ class Library:
 def warm_up(index: Index) -> None:
     """Do now what the next search would otherwise wait for."""
     index.vectors.ready()
+    refresh(index)
+
+
+def refresh(index: Index) -> None:
     with index.database.lock:
         index.catalog.refresh()

@@ -161,13 +161,13 @@ class Store:
 
         return self.library.run(job)
 
-    def still_valid(self, excerpts: Sequence[Excerpt], place: Place, checked: str) -> tuple[set[Excerpt], str]:
-        """Those that could be recalled again as they stand, and what to pass as `checked` the next time."""
-        from backstory.work.recall.recall import still_valid
+    def stale(self, excerpts: Sequence[Excerpt], place: Place, checked: str) -> tuple[set[str], str]:
+        """The ids of those that could not be recalled again as they stand, and what to pass as `checked` next time."""
+        from backstory.work.recall.recall import stale
 
-        def job(index: "Index") -> tuple[set[Excerpt], str]:
+        def job(index: "Index") -> tuple[set[str], str]:
             state = (veil := self.veil(index, place)).state()
-            return set(excerpts) if state == checked else still_valid(index, veil, excerpts), state
+            return set() if state == checked else stale(index, veil, excerpts), state
 
         return self.library.run(job)
 

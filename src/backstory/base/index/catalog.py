@@ -152,7 +152,8 @@ class Catalog:
         return cosines
 
     def vectors(self, ids: NDArray[Any]) -> Floats:
-        unit: Floats = self._vectors[ids] * self._columns["scale"][ids, None]
+        unit = self._vectors.take(ids, axis=0).astype(np.float32)
+        unit *= self._columns["scale"].take(ids)[..., None]
         return unit
 
 

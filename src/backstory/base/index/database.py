@@ -115,6 +115,9 @@ class Database:
     def stamps(self) -> dict[bytes, str]:
         return dict(self.query("SELECT path, stamp FROM sources"))
 
+    def stamp(self, path: bytes) -> str:
+        return next((stamp for (stamp,) in self.query("SELECT stamp FROM sources WHERE path = ?", path)), "")
+
     def problems(self) -> list[str]:
         return [problem for (problem,) in self.query("SELECT problem FROM sources WHERE problem != ''")]
 
@@ -124,8 +127,11 @@ class Database:
         return dict(self.query(f"SELECT {kind}, count(*) FROM (SELECT DISTINCT item FROM entries) GROUP BY 1"))
 
     def passages(self, ids: Iterable[int]) -> dict[int, Passage]:
-        sql = f"SELECT p.id, text, data, said FROM passages p JOIN entries e ON e.id = entry WHERE p.id {IN_LIST}"
-        return {id: Passage(id, text, _entry(data), said) for id, text, data, said in self.query(sql, listed(ids))}
+        return {id: passage for id in ids if (passage := self.passage(id))}
+
+    def passage(self, id: int) -> Passage | None:
+        sql = "SELECT text, data, said FROM passages p JOIN entries e ON e.id = entry WHERE p.id = ?"
+        return next((Passage(id, text, _entry(data), said) for text, data, said in self.query(sql, id)), None)
 
     def entries(self, column: str, values: Iterable[str], limit: int = -1) -> list[Entry]:
         """Entries, without their text, by `item` or `said`."""

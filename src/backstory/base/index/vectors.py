@@ -51,15 +51,22 @@ class Vectors:
         table = "unembedded" if self._database.meta("embedder") == embedder.name else "passages"
         return int(self._database.query(f"SELECT count(*) FROM {table}")[0][0])
 
-    def ready(self) -> Embedder | None:
-        """The embedder that made the stored vectors. None while keyword search has to serve alone."""
+    def ready(self, complete: bool = True) -> Embedder | None:
+        """The embedder that made the stored vectors. None while keyword search has to serve alone.
+
+        Without `complete`, the passages that still wait are not needed, and not waited for.
+        """
         embedder = embedder_for(self._home.settings)
         if not embedder or time.monotonic() < self._resting_until:
             return None
         with self._resting_after_failure():
             current = self._database.meta("embedder") == embedder.name
             table = "unembedded" if current else "passages"
-            waiting = len(self._database.query(f"SELECT 1 FROM {table} LIMIT ?", AT_ONCE + 1))
+            waiting = (
+                len(self._database.query(f"SELECT 1 FROM {table} LIMIT ?", AT_ONCE + 1))
+                if complete or not current
+                else 0
+            )
             if not embedder.ready() or waiting > AT_ONCE:
                 self.fill_later()
                 return embedder if current and embedder.ready() else None
@@ -69,8 +76,8 @@ class Vectors:
             return embedder
         return None
 
-    def query(self, text: str) -> Floats | None:
-        if embedder := self.ready():
+    def query(self, text: str, complete: bool = True) -> Floats | None:
+        if embedder := self.ready(complete):
             with self._resting_after_failure():
                 vector: Floats = embedder.queries([text])[0]
                 if len(vector) == self._database.meta("dimensions"):

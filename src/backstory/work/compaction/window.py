@@ -36,6 +36,7 @@ class Window:
         self._store, self._conversation = store, conversation
         self._history, self._spoken = list(conversation.history), set(spoken)
         self._weight = cache(lambda exchange: weigh(exchange.messages) if exchange in self._spoken else 0)
+        self._total = cache(lambda exchanges: weigh([message for e in exchanges for message in e.messages]))
         choices = conversation.choices
         manual = choices.compaction or choices.resumed
         basis = manual.made if manual else ""
@@ -72,7 +73,7 @@ class Window:
 
     @property
     def weight(self) -> int:
-        return sum(map(self._weight, self.shown)) + (weigh_text(self.summary) + 20 if self.compaction.summary else 0)
+        return self._total(tuple(self.shown)) + (weigh_text(self.summary) + 20 if self.compaction.summary else 0)
 
     def fit(self, budget: int, summarizer: Summarizer) -> Iterator[str]:
         """Compact if the history is over its budget. Yields progress. The cut is made even if no summary can be."""

@@ -29,12 +29,15 @@ def signals_for(
     catalog, lock = index.catalog, index.database.lock
     with lock:
         catalog.refresh()
-    if catalog.size == 1 or not (question := understand(text, earlier, catalog.speakers, date.today())):
+        visible = catalog.visible(kinds, place.space, place.chat, held)
+        # A chat's own last turn may be waiting for its vectors, but the prompt holds that anyway.
+        lacking = bool((visible & (catalog["scale"] == 0)).any())
+    if not visible.any() or not (question := understand(text, earlier, catalog.speakers, date.today())):
         return None
-    vector = index.vectors.query(question.text)
+    vector = index.vectors.query(question.text, complete=lacking)
     with lock:
         catalog.refresh()
-        visible = catalog.visible(kinds, place.space, place.chat, held)
+        visible = np.concatenate([visible, np.zeros(catalog.size - len(visible), np.bool_)])
         return measure(catalog, question, vector, visible)
 
 
@@ -45,7 +48,7 @@ def recall(index: Index, veil: Veil, signals: Signals | None, budget: int, held:
     chosen: dict[tuple[str, int], Excerpt] = {}
     dates, seen = set[str](), set(held)
     for id, chance, length in _by_worth(index.catalog, signals.ids, chances):
-        if length + SHORTEST_LABEL > room or not (passage := index.database.passages([id]).get(id)):
+        if length + SHORTEST_LABEL > room or not (passage := index.database.passage(id)):
             continue
         entry = passage.entry
         text = veil.lift(passage.text, entry)
@@ -81,12 +84,11 @@ def _by_worth(catalog: Catalog, ids: Array, chances: Array) -> Iterator[tuple[in
     return zip(ids[order].tolist(), chances[order].tolist(), lengths[order].tolist(), strict=True)
 
 
-def still_valid(index: Index, veil: Veil, excerpts: Sequence[Excerpt]) -> set[Excerpt]:
-    """Those that could be recalled again as they stand."""
+def stale(index: Index, veil: Veil, excerpts: Sequence[Excerpt]) -> set[str]:
     return {
-        excerpt
+        excerpt.id
         for excerpt in excerpts
-        if any(
+        if not any(
             entry.item == excerpt.item and veil.admits(entry) and veil.lift(excerpt.text, entry) == excerpt.text
             for entry in index.database.entries("said", [excerpt.said])
         )

@@ -34,16 +34,12 @@ def search(
         found = np.flatnonzero(scores >= max(1, min_score - 0.5))
         found = found[np.argsort(-scores[found], kind="stable")]
         hits: dict[str, Hit] = {}
-        for start in range(0, len(found), 64):
-            ids = found[start : start + 64].tolist()
-            passages = index.database.passages(ids)
-            for passage in filter(None, map(passages.get, ids)):
-                if passage.entry.item not in hits and (
-                    hit := _hit(passage, veil, words, round(float(scores[passage.id])))
-                ):
-                    hits[passage.entry.item] = hit
-                if len(hits) == limit:
-                    return list(hits.values())
+        for passage in filter(None, map(index.database.passage, found.tolist())):
+            score = round(float(scores[passage.id]))
+            if passage.entry.item not in hits and (hit := _hit(passage, veil, words, score)):
+                hits[passage.entry.item] = hit
+            if len(hits) == limit:
+                break
     return list(hits.values())
 
 

@@ -69,22 +69,11 @@ def measure(catalog: Catalog, question: Question, vector: Floats | None, visible
     centre = catalog.centre * (total / (total + 100))
     probe = None if vector is None or len(vector) != len(centre) else unit(vector - centre)
     meaning = np.zeros_like(words.scores) if probe is None else catalog.cosines(probe, centre)
-    match = words.scores * np.float32(0.6 / max(words.scores.max(), 1e-6)) + meaning / max(
-        meaning.max(where=visible, initial=0), 0.2
-    )
+    match = words.scores * np.float32(0.6 / max(words.scores.max(), 1e-6))
+    match += meaning / max(meaning.max(where=visible, initial=0), np.float32(0.2))
     match *= visible
-    named = np.zeros(catalog.size, np.bool_)
-    for speaker in question.speakers:
-        named |= catalog["speaker"] == label(speaker)
-    timely = _timeliness(catalog["day"], question)
-
-    around = match.take(catalog["before"]) * np.float32(0.35) + match.take(catalog["after"]) * np.float32(0.2)
-    prior = catalog["prior"] * np.float32(0.3 if question.cues["assistant"] else 1)
-    rough = match + around + prior + named * np.float32(0.4) + timely * np.float32(0.6)
-    rough[~visible] = -np.inf
-    count = min(total, CANDIDATES)
-    ids = np.argpartition(rough, -count)[-count:]
-    ids = ids[np.lexsort((-ids, -rough[ids]))]
+    ids, rough = _candidates(catalog, question, match, visible, min(total, CANDIDATES))
+    named, timely = _named(catalog["speaker"][ids], question), _timeliness(catalog["day"][ids], question)
 
     before, after = catalog["before"][ids], catalog["after"][ids]
     near = np.stack([ids, before, after, catalog["before"][before], catalog["after"][after]])
@@ -93,34 +82,52 @@ def measure(catalog: Catalog, question: Question, vector: Floats | None, visible
     vectors = unit(raw - centre * raw.any(axis=1, keepdims=True))
     likeness = _pairwise(vectors)
     flow = np.einsum("kd,nkd->nk", vectors, catalog.vectors(near[1:3])) - vectors @ centre
-    held = words.held[:, near]
+    held, nearby, belief = words.held[:, near], meaning[near] * visible[near], _belief(rough)
+    holds, count = held[:, 0] == 2, len(ids)
     each = {
         **_keywords(words, held, catalog["length"][ids]),
-        **_meaning(meaning[near] * visible[near], vectors, probe),
-        **_associations(catalog, words, held[:, 0] == 2, vectors, centre),
-        **_setting(catalog, ids, match, rough[ids]),
-        **_novelty(catalog, ids, likeness, held[:, 0] == 2, words.weights, rough[ids]),
+        **_meaning(nearby, vectors, probe),
+        **_associations(catalog, words, holds, vectors, centre),
+        **_setting(catalog, ids, match, rough, belief),
+        **_novelty(catalog, ids, likeness, holds, words.weights, belief),
         **_style(catalog, near, question),
         "novelty.commonplace": raw @ unit(catalog.centre),
         "novelty.like_before": flow[0],
         "novelty.like_after": flow[1],
         "question.terms": np.full(count, np.log(len(words.counts))),
-        "question.best_meaning": np.full(count, meaning[ids].max()),
+        "question.best_meaning": np.full(count, nearby[0].max()),
         "question.best_words": np.full(count, words.scores[ids].max()),
-        "question.clarity": np.full(count, _belief(rough[ids])[0]),
-        "speaker.named": named[ids],
-        "speaker.other": ~named[ids] & bool(question.speakers),
-        "date.named": timely[ids],
-        "date.other": (1 - timely[ids]) * (timely[ids].max() > 0.3),
+        "question.clarity": np.full(count, belief[0]),
+        "speaker.named": named,
+        "speaker.other": ~named & bool(question.speakers),
+        "date.named": timely,
+        "date.other": (1 - timely) * (timely.max() > 0.3),
     }
     cosines = np.zeros(1) if probe is None or vector is None else (raw @ vector - catalog.floor) / (1 - catalog.floor)
-    linked = (
-        held.any(axis=(0, 1))
-        | (cosines >= min(LINK, max(cosines.max(), LINK / 2)))
-        | ((meaning[near] * visible[near]).max(axis=0) > LINK)
-        | (timely[ids] > 0.3)
-    )
+    close = cosines >= min(LINK, max(cosines.max(), LINK / 2))
+    linked = held.any(axis=(0, 1)) | close | (nearby.max(axis=0) > LINK) | (timely > 0.3)
     return Signals(ids, each, _whole(question, words, each, cosines, total), likeness, linked, total)
+
+
+def _candidates(catalog: Catalog, question: Question, match: Array, visible: Mask, count: int) -> tuple[Array, Array]:
+    """The best by a rough score, best first, with that score."""
+    rough = match + match.take(catalog["before"]) * np.float32(0.35) + match.take(catalog["after"]) * np.float32(0.2)
+    rough += catalog["prior"] * np.float32(0.3 if question.cues["assistant"] else 1)
+    if question.speakers:
+        rough += _named(catalog["speaker"], question) * np.float32(0.4)
+    if question.spans:
+        rough += _timeliness(catalog["day"], question) * np.float32(0.6)
+    rough[~visible] = -np.inf
+    ids = np.argpartition(rough, -count)[-count:]
+    ids = ids[np.lexsort((-ids, -rough[ids]))]
+    return ids, rough[ids]
+
+
+def _named(speakers: Array, question: Question) -> Mask:
+    named = np.zeros(len(speakers), np.bool_)
+    for name in question.speakers:
+        named |= speakers == label(name)
+    return named
 
 
 def _pairwise(vectors: Floats) -> Array:
@@ -159,8 +166,8 @@ def _timeliness(days: Array, question: Question) -> Array:
 def _keywords(words: Words, held: Array, lengths: Array) -> dict[str, Array]:
     """An answer often shares no word with the question, while the message before it does."""
     exact = (held == 2).astype(np.float32)
-    own, before, after = np.einsum("t,tnk->nk", words.weights, exact[:, :3])
-    windows = np.einsum("t,tnk->nk", words.weights, np.maximum.accumulate(exact, axis=1))
+    own, before, after = words.weights @ exact[:, :3].swapaxes(0, 1)
+    two, three, five = (_relative(words.weights @ exact[:, :width].max(axis=1)) for width in (2, 3, 5))
     best, all_terms = max(own.max(), 1e-6), _shares(words.rarity)
     # A word that most candidates hold does not tell them apart, however rare it is in the store.
     local = np.log((len(own) + 1) / (exact[:, 0].sum(axis=1) + 0.5))
@@ -174,9 +181,9 @@ def _keywords(words: Words, held: Array, lengths: Array) -> dict[str, Array]:
         "keywords.forms": all_terms @ (held[:, 0] > 0),
         "neighbours.words_before": before / best,
         "neighbours.words_after": after / best,
-        "neighbours.words_in_two": _relative(windows[1]),
-        "neighbours.words_in_three": _relative(windows[2]),
-        "neighbours.words_in_five": _relative(windows[4]),
+        "neighbours.words_in_two": two,
+        "neighbours.words_in_three": three,
+        "neighbours.words_in_five": five,
     }
 
 
@@ -211,7 +218,7 @@ def _belief(rough: Array) -> Array:
     return _shares(np.exp((rough - rough[0]) * 5))
 
 
-def _setting(catalog: Catalog, ids: Array, match: Array, rough: Array) -> dict[str, Array]:
+def _setting(catalog: Catalog, ids: Array, match: Array, rough: Array, belief: Array) -> dict[str, Array]:
     """How well the rest of its message, the next message and its chat match. A message's passages have adjacent ids."""
     first = ids - catalog["part"][ids]
     following = catalog["after"][first + catalog["parts"][ids] - 1]
@@ -228,25 +235,27 @@ def _setting(catalog: Catalog, ids: Array, match: Array, rough: Array) -> dict[s
         "message.next_mean": mean[1],
         "chat.best": chat_best - rough[0],
         "chat.behind_best": rough - chat_best,
-        "chat.belief": same_chat @ _belief(rough),
+        "chat.belief": same_chat @ belief,
         "rough.score": rough - rough[0],
         "rough.rank": np.log1p(np.arange(len(ids))),
     }
 
 
 def _novelty(
-    catalog: Catalog, ids: Array, likeness: Array, held: Array, weights: Array, rough: Array
+    catalog: Catalog, ids: Array, likeness: Array, held: Array, weights: Array, belief: Array
 ) -> dict[str, Array]:
     """The first telling of a thing has the details; later ones refer to it."""
-    belief, days = _belief(rough), catalog["day"][ids].astype(np.int64)
-    order = (days << 32) + ids
-    earlier = order[None, :] < order[:, None]
-    same_speaker = catalog["speaker"][ids][:, None] == catalog["speaker"][ids]
-    earlier_in_chat = (earlier & (catalog["source"][ids][:, None] == catalog["source"][ids])).astype(np.float32)
+    order = (catalog["day"][ids].astype(np.int64) << 32) + ids
+    earlier = (order[None, :] < order[:, None]).astype(np.float32)
+    speakers, chats = catalog["speaker"][ids], catalog["source"][ids]
+    same_speaker, earlier_in_chat = (
+        (speakers[:, None] == speakers).astype(np.float32),
+        earlier * (chats[:, None] == chats),
+    )
     held = held.astype(np.float32)
     agreement = likeness @ belief
     return {
-        "novelty.first_by_speaker": weights @ (held / (1 + held @ (earlier & same_speaker).T)),
+        "novelty.first_by_speaker": weights @ (held / (1 + held @ (earlier * same_speaker).T)),
         "novelty.first_in_chat": weights @ (held * (held @ earlier_in_chat.T == 0)),
         "novelty.rare_for_speaker": weights @ (held / np.maximum(held @ same_speaker, 1)),
         "novelty.like_earlier": (likeness * earlier).max(axis=1),

@@ -72,32 +72,36 @@ class Prompt:
         asked_before = slots[-1] in plan.riders
         plan.settle(standing, slots, digest(slots[0], self.summary))
         self._drop_stale_excerpts()
-        if plan.tokens > cap:
+        if (used := plan.tokens) > cap:
             plan.gather()
-            asked_before = False
+            used, asked_before = plan.tokens, False
         if not asked_before and self.settings.auto_inject and self.settings.inject_excerpts:
             with self.store.home.tolerating("Recall"):
-                self._recall(slots[-1], cap)
+                self._recall(slots[-1], cap, used)
         plan.riders.setdefault(slots[-1], Addition())
         return self._messages(slots)
 
     def _drop_stale_excerpts(self) -> None:
-        valid: set[Excerpt] = set()
+        plan = self.plan
+        stale = {excerpt.id for excerpt in plan.excerpts}
         if self.settings.auto_inject and self.settings.inject_excerpts:
             with self.store.home.tolerating("Recall"):
-                valid, self.plan.checked = self.store.still_valid(
-                    self.plan.excerpts, self.conversation.place, self.plan.checked
-                )
-        self.plan.keep_excerpts(lambda e: e in valid and e.said not in self.withheld and e.item not in self.withheld)
+                stale, plan.checked = self.store.stale(plan.excerpts, self.conversation.place, plan.checked)
+        withheld = self.withheld
+        self.plan.keep_excerpts(lambda e: e.id not in stale and e.said not in withheld and e.item not in withheld)
 
-    def _recall(self, slot: str, cap: int) -> None:
+    def _recall(self, slot: str, cap: int, used: int) -> None:
         plan = self.plan
-        share = cap - sum(Addition(addition.blocks).tokens for addition in plan.additions()) - EXCERPT_FRAME
+        share = (
+            cap
+            - sum(Addition(addition.blocks).tokens for addition in plan.additions() if addition.blocks)
+            - EXCERPT_FRAME
+        )
         budget = min(self.settings.recall_tokens, share)
         if budget <= 0:
             return
         excerpts = self._excerpts(budget)
-        if excerpts and plan.tokens + Addition(excerpts=excerpts).tokens > cap:
+        if excerpts and used + Addition(excerpts=excerpts).tokens > cap:
             # All old excerpts go at once, so that the server reads the chat again seldom rather than every turn.
             plan.keep_excerpts(lambda excerpt: False)
             excerpts = self._excerpts(budget)

@@ -80,7 +80,7 @@ def _as_the_model_wrote(message: Json) -> Json:
     if message["role"] != "assistant" or not content:
         return message
     if isinstance(content, str):
-        return message | {"content": _without_ours(content)}
+        return message | {"content": _without_ours(content)} if NOTICE in content or "***" in content else message
     parts = [
         part | {"text": _without_ours(part["text"])} if isinstance(part.get("text"), str) else part for part in content
     ]

@@ -14,7 +14,7 @@ from backstory.kinds.facts import Saved
 from backstory.kinds.kind import Place
 from backstory.work.compaction.overflow import Overflow
 from backstory.work.compaction.summary import Summarizer
-from backstory.work.library import warm_up
+from backstory.work.library import refresh
 from backstory.work.store import Store
 from backstory.work.turn import commands, grammar, remembering, seed_commands
 from backstory.work.turn.assembly import Assembly
@@ -204,10 +204,13 @@ class Turn:
                 return f"{ending}\n\n{NOTICE} {squeeze(notice)}"
             with contextlib.suppress(Exception):
                 store.ledger.add_notice(conversation.id, notice)
+        # Now, so that the next turn need not. The vectors can wait for the watcher, or for a search that needs them.
+        with store.home.tolerating("Indexing"):
+            store.library.run(refresh)
         return ending
 
     def close(self) -> None:
-        """After the client has its reply: work that the next turn would otherwise wait for."""
+        """After the client has its reply: work that nobody should wait for."""
         if "conversation" not in vars(self):
             return
         conversation, tolerating = self.conversation, self.store.home.tolerating
@@ -219,5 +222,3 @@ class Turn:
         if self._assembly and self._finished and not conversation.row.open:
             with tolerating("Preparing a summary"):
                 self._assembly.prepare_next(self._finished, self.summarizer())
-        with tolerating("Indexing"):
-            self.store.library.run(warm_up)
