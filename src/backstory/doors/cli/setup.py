@@ -1,15 +1,11 @@
 """Verbs that connect other programs."""
 
-from typing import TYPE_CHECKING
-
 import click
 
+import backstory
 from backstory.base.errors import BackstoryError, explain
 from backstory.doors.cli import importing
 from backstory.doors.cli.shared import json_option, show
-
-if TYPE_CHECKING:
-    from backstory.memory import Memory
 
 if TYPE_CHECKING:
     from backstory.doors.setup.steps import Step
@@ -35,7 +31,7 @@ def setup(context: click.Context, host: str, yes: bool, dry_run: bool, remove: b
     from backstory.doors.setup.launch import Launch
     from backstory.doors.setup.lm_studio import LMStudio
 
-    server, profile = context.with_resource(Memory()), context.find_root().params["profile"]
+    server, profile = context.with_resource(backstory.Memory()), context.find_root().params["profile"]
     home, launch = server.profile(profile).home, Launch(server.home.root, server.settings, profile)
     if host in clients.CLIENTS:
         if remove:
@@ -82,7 +78,7 @@ def start(as_json: bool) -> None:
     """Serve in the background, unless a server is running."""
     from backstory.doors.setup import background
 
-    with Memory() as memory:
+    with backstory.Memory() as memory:
         url = background.start(memory.home)
         show({"url": url, "token": memory.settings.token}, as_json, [f"Backstory is running at {url}/"])
 
@@ -92,7 +88,7 @@ def stop() -> None:
     """Stop the server that `start` or the LM Studio plugin started."""
     from backstory.doors.setup import background
 
-    with Memory() as memory:
+    with backstory.Memory() as memory:
         running = background.is_running(memory.home)
         background.stop(memory.home)
     click.echo("Stopped." if running else "No server is running in the background.")
