@@ -97,6 +97,11 @@ class Home:
                     document[name] = getattr(checked, name)
             change.write(self.config, tomlkit.dumps(document))
 
+    @property
+    def memories(self) -> Path:
+        """The folder that facts and saved exchanges share."""
+        return self.folder(self.settings.memories_dir)
+
     def folder(self, setting: str) -> Path:
         return Path(os.path.normpath(self.root / expanded(setting)))
 

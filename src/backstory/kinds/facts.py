@@ -73,7 +73,7 @@ class Facts(Kind):
 
     @property
     def folder(self) -> Path:
-        return self.home.folder(self.home.settings.memories_dir)
+        return self.home.memories
 
     def folders(self) -> list[Path]:
         return [self.folder]

@@ -57,7 +57,7 @@ class SeedTable:
             keywords, summary = written.keywords or keywords, written.summary
         elif entry := self._plugins_entry(name):
             theirs = [word.strip() for word in re.split(r"[,;\n]", str(entry.get("keywords") or "")) if word.strip()]
-            if entry.get("fileSizeKB") == (self._folder / name).stat().st_size / 1024:
+            if entry.get("fileSizeKB") == (self._home.memories / name).stat().st_size / 1024:
                 keywords, summary = theirs or keywords, str(entry.get("summary") or summary)
             else:  # The file has changed since the plugin described it.
                 keywords = list(dict.fromkeys([*theirs, *frequent_words(seeds[-1:])[:3]]))
@@ -71,7 +71,7 @@ class SeedTable:
     def keep(self, name: str, written: Written) -> None:
         with self._home.change(None) as change:
             change.write(self._written_path(name), msgspec.json.encode(written))
-        self._home.mark_stale([self._folder / name])
+        self._home.mark_stale([self._home.memories / name])
 
     def drop(self, name: str, change: Change) -> None:
         """So that neither we nor the plugin describe a later file by this one."""
@@ -82,15 +82,11 @@ class SeedTable:
                 kept = [entry for entry in entries if entry.get("fileName") != name]
                 change.write(path, msgspec.json.format(msgspec.json.encode(kept), indent=4))
 
-    @property
-    def _folder(self) -> Path:
-        return self._home.folder(self._home.settings.memories_dir)
-
     def _written_path(self, name: str) -> Path:
         return self._home.state / "seeds" / f"{digest(name)}.json"
 
     def _shards(self) -> list[Path]:
-        folder = self._folder
+        folder = self._home.memories
         return [folder / name for name in _SHARDS]
 
     def _plugins_entry(self, name: str) -> dict[str, Any] | None:

@@ -7,9 +7,6 @@ from backstory.base.errors import BackstoryError, explain
 from backstory.doors.cli import importing
 from backstory.doors.cli.shared import json_option, show
 
-if TYPE_CHECKING:
-    from backstory.doors.setup.steps import Step
-
 HOSTS = click.Choice(["lm-studio", "open-webui", "dsh", "codex", "claude-code"], case_sensitive=False)
 READY = """\
 In LM Studio, turn on the server (Developer tab), load a model, and pick "backstory" in the model picker.
