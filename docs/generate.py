@@ -37,7 +37,9 @@ def settings() -> str:
 
 
 def command_line() -> str:
-    root = click.Context(backstory, info_name="backstory", terminal_width=110, max_content_width=110)
+    root = click.Context(
+        backstory, info_name="backstory", terminal_width=110, max_content_width=110, **backstory.context_settings
+    )
     page = "# Command line\n\nA verb exits with 0 on success, also when it finds nothing.\n"
     page += f"\n```text\n{root.get_help()}\n```\n"
     for name, verb in sorted(backstory.commands.items()):

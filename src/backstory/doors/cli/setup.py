@@ -1,11 +1,16 @@
 """Verbs that connect other programs."""
 
+from typing import TYPE_CHECKING
+
 import click
 
 import backstory
 from backstory.base.errors import BackstoryError, explain
 from backstory.doors.cli import importing
 from backstory.doors.cli.shared import json_option, show
+
+if TYPE_CHECKING:
+    from backstory.doors.setup.steps import Step
 
 HOSTS = click.Choice(["lm-studio", "open-webui", "dsh", "codex", "claude-code"], case_sensitive=False)
 READY = """\
