@@ -107,10 +107,17 @@ def test_a_request_to_remember_is_told_from_other_talk_of_remembering(text, expe
         ("I do not eat fish.", "User eats fish"),
         ("I have 2 cats.", "User has 3 cats"),
         ("I was born in Nairobi.", "User lives in Nairobi"),
+        ("My wife Hanna and I just adopted a greyhound.", "User's wife Hanna and he/she (?) just adopted a greyhound"),
+        ("I walk my greyhound daily.", "User walks his or her greyhound daily"),
+        ("I have a greyhound.", "User [name] has a greyhound"),
     ],
 )
 def test_a_twisted_note_gives_way_to_the_users_words(text, note):
     assert kept(text, {"1": [note, "years"]}) == [f"User said “{text[:-1]}”"]
+
+
+def test_a_note_may_have_the_marks_that_the_user_wrote():
+    assert kept("I teach TCP/IP (mostly).", {"1": ["User teaches TCP/IP (mostly)"]}) == ["User teaches TCP/IP (mostly)"]
 
 
 def test_a_taste_is_kept_even_if_the_model_finds_it_passing():

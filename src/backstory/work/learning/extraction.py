@@ -56,6 +56,8 @@ _HABIT = re.compile(
 )
 """The simple present tells of habits and tastes, whatever the model thinks, unless it points at something."""
 _OTHER = re.compile(r"\W*(?:\w+,? )??(?:my|our) (\w+)\b(?! (?:\w+ )?and i\b)", re.IGNORECASE)
+_HEDGE = re.compile(r"[?/(\[<{]|\b(?:he or she|his or her|him or her)\b")
+"""How a model shows that it is unsure, as in "he/she (?)". Terms leave out all of it."""
 _KINDS = {
     "decision": r"\b(?:decided|chose|chosen|settled on|going with|opted|agreed|switched)\b",
     "project": r"\b(?:building|developing|writing|renovating|maintains?|work\w* on|training for|project|thesis)\b",
@@ -160,6 +162,8 @@ def _in_own_words(statement: Statement, note: str, kept: Sequence[str]) -> Note 
 def _supports(statement: Statement, note: str) -> bool:
     wanted = set(terms(note)) - _FREE
     if statement.foreign or not note.startswith("User") or not wanted or _missing(wanted, statement.text):
+        return False
+    if any(hedge not in statement.text for hedge in _HEDGE.findall(note)):
         return False
     clause = min(statement.clauses, key=lambda clause: len(_missing(wanted, clause)))
     if not _same_sense(note, clause):
