@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
@@ -107,7 +108,7 @@ def may_learn_from(chat: Chat, excluded: Sequence[str]) -> bool:
 
 
 def touches(messages: Iterable[Message], paths: Sequence[str]) -> bool:
-    """Whether one of the paths is named, however its slashes, its case or the home folder are spelt."""
+    """Whether one of the paths is named, however its slashes, its case, its accents or the home folder are spelt."""
     if not (names := [re.escape(name) for path in paths if (name := _plain(path).rstrip("/"))]):
         return False
     named = re.compile(rf"(?<![\w-])(?:{'|'.join(names)})(?![\w-])")
@@ -117,5 +118,6 @@ def touches(messages: Iterable[Message], paths: Sequence[str]) -> bool:
 def _plain(text: str) -> str:
     # A tool call is JSON, which may spell any letter as an escape.
     text = re.sub(r"(?<!\\)\\u([0-9a-fA-F]{4})", lambda match: chr(int(match[1], 16)), text)
-    text = re.sub(r"(?:~|\$HOME)(?=[\\/])", lambda _: str(Path.home()), text).replace("%20", " ")
-    return re.sub(r"[\\/]+", "/", text).casefold()
+    text = re.sub(r"(?i)(?:~|\$HOME|%USERPROFILE%)(?=[\\/])", lambda _: str(Path.home()), text).replace("%20", " ")
+    # macOS lists an accented name in decomposed form.
+    return unicodedata.normalize("NFC", re.sub(r"[\\/]+", "/", text).casefold())
