@@ -8,7 +8,7 @@ import time
 from datetime import datetime, timedelta
 
 import pytest
-from scripted import HANG, eventually
+from scripted import HANG, eventually, stored
 
 from backstory import Memory
 from backstory.base.history import BACKGROUND, USER, Action
@@ -454,6 +454,13 @@ def test_secrets_knowledge_and_excluded_paths_reach_neither_model_nor_files(said
     assert "figs" not in json.dumps(model.requests)
 
 
+@pytest.mark.parametrize(("excluded", "named"), [("/Caf\u00e9", "/Cafe\u0301/a"), ("~/diary", r"%UserProfile%\diary")])
+def test_an_excluded_path_is_known_as_macos_and_windows_spell_it(excluded, named, said, learn, memory):
+    memory.home.configure({"excluded_paths": [excluded]})
+    said("c1", "I keep bees.", f"I opened {named}")
+    assert learn() == []
+
+
 def test_each_role_can_have_its_own_model_server_and_effort(chat, said, learn, model):
     talk, other = chat(), type(model)()
     other.respond = obliging
@@ -505,6 +512,30 @@ def test_erasing_leaves_no_trace_of_an_item_or_of_what_a_chat_taught(said, learn
     assert "wasps" not in on_disk(home / "history")
     assert learn() == ["User plays chess"]
     assert "chess" in on_disk(home / "learned" / "rollout_summaries")
+
+
+@pytest.mark.parametrize("purged", ["chat:c1", "chat:c1#1", "the item, after a merge"])
+def test_purging_reaches_the_copy_that_another_chat_was_given(purged, said, learn, chat, cli, memory, model, home):
+    said("c1", "I keep bees.")
+    learn()
+    chat().say("What is 17 times 3?")
+    assert BEES in model.added
+    if "merge" in purged:
+        said("c2", "I keep bees in skeps.")
+        assert learn() == [f"{BEES} in skeps"]
+        purged = item(memory, "skeps").id
+    cli("purge", purged, "--yes")
+    assert BEES not in stored(home)
+
+
+@pytest.mark.parametrize(("number", "word"), [(1, "quokka"), (2, "wombat")])
+def test_purging_a_problem_or_its_advice_erases_the_procedure_that_repeats_it(number, word, said, learn, cli, home):
+    said("c1", "The quokka build hangs.", "Run `wombat clean`", "That worked. I keep bees.")
+    said("c1", "The tests crawl.", "Run `pytest -x`", "That worked.")
+    assert len(learn()) == 3
+    cli("purge", f"chat:c1#{number}", "--yes")
+    assert learn() == [BEES, "Worked for “The tests crawl.”: pytest -x"]
+    assert word not in stored(home)
 
 
 def test_an_imported_memory_folder_is_kept_whole_and_can_be_undone(memory, tmp_path, chat, model, home):

@@ -2,16 +2,21 @@
 
 import contextlib
 import shutil
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
+from backstory.base.entry import mark
 from backstory.base.files import read_bytes
 from backstory.base.history import Edit
 from backstory.base.home import Home
+from backstory.base.secrets import redact
 from backstory.base.text import squeeze
 from backstory.kinds import findings, learned_pages
+from backstory.kinds.chats import Message
 from backstory.kinds.findings import Finding, Link, Record
 from backstory.kinds.learned_items import item_id
+from backstory.work.learning.procedures import procedures
+from backstory.work.learning.statements import own_sentences
 from backstory.work.store import Store
 
 
@@ -27,12 +32,14 @@ def erase(store: Store, ids: Collection[str]) -> list[str]:
         wordings |= {_wording(id) for id in ids if id.startswith("learned:") and "/" not in id}
         files = [id[8:] for id in ids if id.startswith("learned:") and "/" in id and store.learned.resolve(id[8:])]
         chats, messages = _sources(store, ids)
+        retold = {(chat, text) for chat, said in messages for text in _retellings(store, chat, said)}
         found = [record for record in view.records if isinstance(record, Finding)]
         doomed = {
             f
             for f in found
             if f.wording in wordings or f.chat in chats or f.file in files or (f.chat, f.said) in messages
         }
+        doomed |= {f for f in found for chat, text in retold if f.chat == chat and f.text.startswith(text)}
         lost = {finding.wording for finding in doomed} - {f.wording for f in found if f not in doomed}
 
         def is_doomed(record: Record) -> bool:
@@ -63,6 +70,8 @@ def erase(store: Store, ids: Collection[str]) -> list[str]:
             return edit.path in paths or any(line in content for line in spelt)
 
         _drop_actions(store.home, texts, holds)
+    for wording in lost:  # Other chats were given these items, and keep a copy for their next turn.
+        store.ledger.erase_memos(f'"{item_id(wording)}')
     return texts
 
 
@@ -72,10 +81,22 @@ def _wording(id: str) -> str:
 
 def _sources(store: Store, ids: Collection[str]) -> tuple[set[str], set[tuple[str, str]]]:
     """Whole chats, and single messages by their chat and mark."""
-    origins = store.learned.folder.view().written.origins
     chats = {id.removeprefix("chat:") for id in ids if id.startswith("chat:")}
-    messages = {(c, said) for c, origin in origins.items() for said, n in origin.kept.items() if f"{c}#{n}" in chats}
-    return chats, messages
+    places = (store.chats.locate(key) for key in chats if store.chats.resolve(key))
+    named = ((chat, store.chats.load(chat).messages[number - 1 : number]) for chat, number in places if number)
+    return chats, {(chat, mark(message.content)) for chat, found in named for message in found}
+
+
+def _retellings(store: Store, chat: str, said: str) -> set[str]:
+    """A procedure cites only the user's verdict, but also repeats the problem and the advice before it."""
+
+    def told(messages: Sequence[Message]) -> set[str]:
+        own = list(own_sentences(messages))
+        either = ((), store.settings.knowledge_dirs)  # The setting may have changed since.
+        return {redact(note.text) for knowledge in either for note in procedures(messages, own, knowledge)}
+
+    messages = store.chats.load(chat).messages
+    return told(messages) - told([message for message in messages if mark(message.content) != said])
 
 
 def erase_all(store: Store) -> None:
