@@ -73,3 +73,13 @@ def test_what_the_user_said_elsewhere_is_named_and_kept(archive, memory):
     assert memory.purge(saved.fact.id).mentions == ["chat:c#1"]
     with pytest.raises(NotFound):
         memory.purge(saved.fact.id)
+
+
+def test_a_purged_chat_takes_the_replies_that_repeat_what_was_learned_from_it(archive, chat, model, memory, home):
+    archive("c", "I keep quokkas.")
+    model.replies = ['{"1": ["User keeps quokkas", "years"]}', "You keep quokkas. Good morning!"]
+    memory.learning.run()
+    chat(chat="2").say("hi")
+    memory.purge("chat:c")
+    assert "quokka" not in stored(home)
+    assert memory.chats.load("2").messages[1].content == "Good morning!"

@@ -69,7 +69,8 @@ class Library:
                 sqlite.delete(path_in(self._home.root / "index"))
                 return job(self._synced())
         except sqlite3.Error as error:
-            raise BackstoryError(f"The index in {self._home.root / 'index'} cannot be used: {error}.") from error
+            hint = " Is the disk full or read-only?" if "disk" in str(error) or "readonly" in str(error) else ""
+            raise BackstoryError(f"The index in {self._home.root / 'index'} cannot be used: {error}.{hint}") from error
 
     def settle(self, seconds: float) -> bool:
         """Wait for a scan that is under way, and briefly for the embedding. False if keyword search is incomplete."""

@@ -1,7 +1,7 @@
 """Really erases an item: from its file, from replies that repeat it, and from the history, the state and the index."""
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,7 +15,9 @@ from backstory.base.index.database import Database
 from backstory.base.text import sentences, terms
 from backstory.kinds import chats
 from backstory.kinds.facts import facts_of
+from backstory.kinds.findings import Finding
 from backstory.kinds.kind import Place
+from backstory.kinds.learned_items import item_id
 from backstory.kinds.phrasing import split_label
 from backstory.work.compaction import exports
 from backstory.work.store import Store
@@ -42,22 +44,26 @@ class _Target:
 def purge(store: Store, id: str) -> Purged:
     home = store.home
     with home.locked():
+        learned = _learned(store)
         target = _remove(store, id.strip())
     store.library.rescan()
     item = target.id.partition("#")[0] if target.id.startswith("chat:") else target.id
-    revise = _Reviser(
-        target, item, lambda term: store.library.run(lambda index: _only_echoed(index.database, item, term))
-    )
+    revise = _Reviser(store, target, (item, *learned - _learned(store)))
     with home.change(None) as change:
         for path in (*store.chats.folder.glob("*.jsonl"), *store.chats.off_path("").parent.glob("*.jsonl")):
-            if revise.needle in (data := path.read_bytes()):
-                change.write(path, b"".join(f"{revise(line)}\n".encode() for line in data.decode().split("\n") if line))
+            if revise.concerns(text := path.read_bytes().decode(errors="replace")):
+                change.write(path, "".join(f"{kept}\n" for line in text.split("\n") if (kept := revise(line))))
         home.history.erase(target.files, revise, target.texts)
         _remove_leftovers(store)
     store.ledger.erase_memos(msgspec.json.encode(item).decode())
     store.library.run(lambda index: index.database.scrub())
     hits = (hit for text in target.texts for hit in store.search(split_label(text)[1], min_score=88))
     return Purged(target.id, list(dict.fromkeys(hit.id for hit in hits)) if target.id.startswith("fact:") else [])
+
+
+def _learned(store: Store) -> set[str]:
+    """Also the items that are hidden."""
+    return {item_id(record.wording) for record in store.learned.folder.view().records if isinstance(record, Finding)}
 
 
 def _remove(store: Store, id: str) -> _Target:
@@ -127,30 +133,35 @@ def _remove_chat(store: Store, chat: str, target: _Target, change: Change) -> No
 class _Reviser:
     """Gives each line of a file as it may stay; None for one that must go."""
 
-    def __init__(self, target: _Target, item: str, is_rare: Callable[[str], bool]) -> None:
-        self._target, self._item, self._is_rare = target, item, is_rare
-        self.needle = msgspec.json.encode(item) + b":["
+    def __init__(self, store: Store, target: _Target, items: Sequence[str]) -> None:
+        """`items` are the target, or the chat that it is part of, and what was learned from it."""
+        self._store, self._target, self._items = store, target, items
+        self._message_terms = set(terms(" ".join(target.lines))) if target.id != items[0] else None
+
+    def concerns(self, text: str) -> bool:
+        return any(msgspec.json.encode(item).decode()[:-1] in text for item in self._items)
 
     def __call__(self, line: str) -> str | None:
         if line.strip() in self._target.lines or line in self._target.lines:
             return None
-        message = chats.parse_line(line.encode()) if self.needle.decode() in line else None
-        if not isinstance(message, chats.Message) or not (echoed := set(message.echoes.get(self._item, ()))):
+        if not self.concerns(line) or not isinstance(message := chats.parse_line(line.encode()), chats.Message):
             return line
-        content = "".join(sentence for sentence in sentences(message.content) if not self._repeats(sentence, echoed))
+        # A learned item's id may go on with its space.
+        items = [item for item in message.echoes if item in self._items or item.partition("-")[0] in self._items[1:]]
+        kept = [s for s in sentences(message.content) if not any(self._repeats(s, i, message.echoes[i]) for i in items)]
+        if (content := "".join(kept)) == message.content:
+            return line
         left = set(terms(content))
-        echoes = {
-            item: kept for item, words in message.echoes.items() if (kept := [word for word in words if word in left])
-        }
+        echoes = {item: [word for word in words if word in left] for item, words in message.echoes.items()}
         return msgspec.json.encode(replace(message, content=content.strip(), echoes=echoes)).decode()
 
-    def _repeats(self, sentence: str, echoed: set[str]) -> bool:
+    def _repeats(self, sentence: str, item: str, echoed: Sequence[str]) -> bool:
         """This cannot be undone, so one common word in common with a long item is not enough."""
         own = set(terms(sentence))
-        shared = own & echoed
-        return bool(shared) and (
-            self._item.startswith("fact:") or len(shared) >= len(own) / 2 or any(map(self._is_rare, shared))
-        )
+        shared = own.intersection(echoed, own if self._message_terms is None else self._message_terms)
+        if not shared or item.startswith("fact:") or len(shared) >= len(own) / 2:
+            return bool(shared)
+        return self._store.library.run(lambda index: any(_only_echoed(index.database, item, term) for term in shared))
 
 
 def _only_echoed(database: Database, item: str, term: str) -> bool:

@@ -10,7 +10,10 @@ from backstory.doors.cli.shared import caught_up, json_option, open_memory, prog
 @json_option
 def doctor(upstream: str | None, as_json: bool) -> None:
     """Check the settings, the files, the embedder and the model server."""
-    status = caught_up(open_memory(upstream=upstream)).status()
+    memory = open_memory(upstream=upstream)
+    with memory.home.tolerating("Indexing"):
+        caught_up(memory)
+    status = memory.status()
     show(status, as_json, status.lines())
 
 
