@@ -23,7 +23,7 @@ for axes, name in zip(figure.subplots(1, 2, sharey=True), ("LoCoMo", "BEAM"), st
         points = sorted(
             (r["budget"], r["evidence"]) for r in results if (r["system"], r["set"]) == (system, name.lower())
         )
-        axes.plot(*zip(*points, strict=True), "o-", label=label, color=colour)
+        axes.plot([budget for budget, _ in points], [share for _, share in points], "o-", label=label, color=colour)
     budgets = sorted({result["budget"] for result in results})
     axes.set(title=name, xlabel="Budget in tokens", xscale="log", ylim=(0, 1))
     axes.set_xticks(budgets, budgets)
