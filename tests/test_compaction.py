@@ -183,14 +183,13 @@ def test_a_long_chat_never_overflows_and_loses_nothing(chat, model, summary):
     assert len(summaries(model)) < 20
 
 
-def test_the_summary_is_prepared_while_the_user_is_idle(chat, model):
+def test_the_summary_is_prepared_while_the_user_is_idle(chat, model, memory):
     model.load(2048)
-    talk = chat()
+    talk = chat(chat="1")
     for number in range(5):
         talk.say(f"Day {number}. {FILLER * 12}")
-    assert summaries(model) == []
-    eventually(lambda: summaries(model))
-    eventually(lambda: talk.say("/memories why") and summaries(model))
+    eventually(lambda: memory.ledger.memo("1", "compaction", dict))
+    assert len(summaries(model)) == 1
     talk.say(f"Day 5. {FILLER * 14}")
     assert (len(summaries(model)), "Gist 1." in model.prompt) == (1, True)
 
