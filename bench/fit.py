@@ -189,7 +189,7 @@ def network(
 
 def fit_ranker(examples: list[Example], without: str = "") -> dict[str, Any]:
     examples = [example for example in examples if example.evidence is not None and np.nansum(example.evidence)]
-    names = [name for name in examples[0].signals.each if name.partition(".")[0] not in without.split()]
+    names = [name for name in examples[0].signals.each if name.partition(".")[0] != without]
     targets = np.full((len(examples), CANDIDATES), np.nan)
     for target, example in zip(targets, examples, strict=True):
         target[: len(example.evidence)] = example.evidence

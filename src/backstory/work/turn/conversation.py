@@ -38,7 +38,7 @@ class Caller:
 
 class Conversation:
     def __init__(self, store: Store, transcript: Transcript, caller: Caller) -> None:
-        self._store, self._ledger, self._caller = store, store.ledger, caller
+        self._store, self._ledger = store, store.ledger
         *self.history, self.newest = transcript.exchanges
         self._setting = digest(transcript.system, caller.space, caller.chat)
         self._found = recognition.recognise(store, caller.chat, self.history, self.newest, self._setting)
