@@ -63,6 +63,11 @@ def stamp(path: Path | str) -> str:
     return f"{status.st_mtime_ns}:{status.st_size}:{status.st_ino}"
 
 
+def changed_at(stamp: str) -> float:
+    """In seconds, as `time.time` gives them."""
+    return int(stamp.partition(":")[0]) / 1e9
+
+
 def walk(folder: Path) -> Iterator[str]:
     """Every file below a folder, leaving out hidden files and folders."""
     for parent, folders, names in os.walk(folder):

@@ -244,21 +244,25 @@ class ModelServer:
 
     def _choices(self, body: Json, stop: Stop, timeout: float) -> Iterator[Json]:
         stop.check()
-        url, options = f"{self.url()}/chat/completions", {"trace": stop.trace}
-        with self._client.stream(
-            "POST", url, json=body, headers=self.headers(), timeout=timeout, extensions=options
-        ) as r:
-            if r.is_error:
-                kind = _Refused if r.status_code in (400, 422) else ModelError
-                raise kind(f"The model server answered {r.status_code}: {r.read().decode(errors='replace')[:300]}")
-            streamed = "event-stream" in r.headers.get("content-type", "")
-            events = (
-                (line[5:] for line in r.iter_lines() if line.startswith("data:")) if streamed else [r.read().decode()]
-            )
-            for event in (msgspec.json.decode(data) for data in events if data.strip() != "[DONE]"):
+        url, trace = f"{self.url()}/chat/completions", {"trace": stop.trace}
+        request = self._client.stream("POST", url, json=body, headers=self.headers(), timeout=timeout, extensions=trace)
+        with request as response:
+            if response.is_error:
+                kind = _Refused if response.status_code in (400, 422) else ModelError
+                reason = response.read().decode(errors="replace")[:300]
+                raise kind(f"The model server answered {response.status_code}: {reason}")
+            for event in _events(response):
                 if event.get("error"):
                     raise ModelError(f"The model server reported: {str(event['error'])[:300]}")
                 yield from event.get("choices") or []
+
+
+def _events(response: httpx.Response) -> Iterator[Json]:
+    """Some servers answer all at once even when they are asked for a stream."""
+    if "event-stream" not in response.headers.get("content-type", ""):
+        return iter([msgspec.json.decode(response.read())])
+    data = (line[5:] for line in response.iter_lines() if line.startswith("data:"))
+    return (msgspec.json.decode(event) for event in data if event.strip() != "[DONE]")
 
 
 class _Refused(ModelError):

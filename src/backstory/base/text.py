@@ -15,74 +15,18 @@ STOP_WORDS = frozenset(
     must my myself no nor not now of off on once only or other our ours ourselves out over own re s same shall she
     should so some such t than that the their theirs them themselves then there these they this those through to too
     under until up us ve very was wasn we were weren what when where which while who whom whose why will with would
-    wouldn you your yours yourself""".split()  # noqa: SIM905
+    wouldn you your yours yourself""".split()
 )
 
-_IRREGULAR = {
-    form: forms.split()[0]
-    for forms in [
-        "go went gone",
-        " buy bought",
-        " get got gotten",
-        " make made",
-        " take took taken",
-        " see saw seen",
-        " meet met",
-        "\n    give gave given",
-        " find found",
-        " begin began begun",
-        " come came",
-        " become became",
-        " run ran",
-        " pay paid",
-        " build built",
-        "\n    spend spent",
-        " keep kept",
-        " eat ate eaten",
-        " drink drank",
-        " drive drove driven",
-        " fly flew flown",
-        " write wrote written",
-        "\n    speak spoke spoken",
-        " teach taught",
-        " think thought",
-        " bring brought",
-        " catch caught",
-        " sell sold",
-        " lose lost",
-        " feel felt",
-        "\n    grow grew grown",
-        " break broke broken",
-        " choose chose chosen",
-        " draw drew drawn",
-        " hear heard",
-        " hold held",
-        " hide hid hidden",
-        "\n    know knew known",
-        " lead led",
-        " ride rode",
-        " send sent",
-        " sing sang sung",
-        " sleep slept",
-        " steal stole stolen",
-        " swim swam",
-        "\n    throw threw thrown",
-        " wear wore worn",
-        " forget forgot forgotten",
-        " child children kid kids",
-        " person people",
-        " woman women",
-        "\n    man men",
-        " mouse mice",
-        " foot feet",
-        " tooth teeth",
-        " mother mom mum",
-        " father dad",
-        " favorite favourite",
-        " color colour",
-    ]
-    for form in forms.split()[1:]
-}
+_FAMILIES = """go went gone, buy bought, get got gotten, make made, take took taken, see saw seen, meet met,
+    give gave given, find found, begin began begun, come came, become became, run ran, pay paid, build built,
+    spend spent, keep kept, eat ate eaten, drink drank, drive drove driven, fly flew flown, write wrote written,
+    speak spoke spoken, teach taught, think thought, bring brought, catch caught, sell sold, lose lost, feel felt,
+    grow grew grown, break broke broken, choose chose chosen, draw drew drawn, hear heard, hold held, hide hid hidden,
+    know knew known, lead led, ride rode, send sent, sing sang sung, sleep slept, steal stole stolen, swim swam,
+    throw threw thrown, wear wore worn, forget forgot forgotten, child children kid kids, person people, woman women,
+    man men, mouse mice, foot feet, tooth teeth, mother mom mum, father dad, favorite favourite, color colour"""
+_IRREGULAR = {form: first for first, *forms in map(str.split, _FAMILIES.split(",")) for form in forms}
 """A question says "buy" where its answer said "bought", and a stemmer does not know that."""
 
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
@@ -128,6 +72,20 @@ def clip(text: str, limit: int) -> str:
     head = text[:limit].encode(errors="replace")[: max(0, limit - 4)].decode(errors="ignore")
     whole = "".join(sentences(head)[:-1])
     return f"{(whole if len(whole) > len(head) / 2 else head).rstrip()} …"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def well_formed(text: str) -> str:
+    """A file's name, or a string that JavaScript has cut, need not be valid Unicode."""
+    return text.encode(errors="replace").decode()
+
+
+def caseless(text: str) -> str:
+    """An accented letter is one character when it is typed, but often two in a file name from macOS."""
+    return unicodedata.normalize("NFC", text.casefold())
 
 
 def fold(text: str) -> str:

@@ -98,7 +98,7 @@ class Chats(Kind):
 
     def __init__(self, home: Home, forgotten: Forgotten) -> None:
         super().__init__(home)
-        self.folder = home.root / "chats"
+        self.folder, self.off_folder = home.root / "chats", home.state / "off-the-record"
         self._forgotten = forgotten
 
     def folders(self) -> list[Path]:
@@ -111,7 +111,7 @@ class Chats(Kind):
         return self.folder / f"{file_key(id)}.jsonl"
 
     def off_path(self, id: str) -> Path:
-        return self.home.state / "off-the-record" / self.path(id).name
+        return self.off_folder / self.path(id).name
 
     def entries(self, path: Path) -> list[Entry]:
         chat = parse(path.read_bytes(), path)
@@ -183,7 +183,7 @@ class Chats(Kind):
 
     def file_away(self, key: str, off: bool) -> None:
         """Take a chat's file, named by its `file_key`, off the record, or put it back."""
-        on_record, off_record = self.folder / f"{key}.jsonl", self.off_path("").with_name(f"{key}.jsonl")
+        on_record, off_record = self.folder / f"{key}.jsonl", self.off_folder / f"{key}.jsonl"
         if off != off_record.exists() or (off and on_record.exists()):
             with self.home.change(None) as change:
                 content = (read_bytes(off_record) or b"") + (read_bytes(on_record) or b"")

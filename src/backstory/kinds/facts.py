@@ -2,7 +2,6 @@
 
 import os
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from datetime import date
 from functools import lru_cache
@@ -16,7 +15,7 @@ from backstory.base.entry import Entry
 from backstory.base.errors import BackstoryError
 from backstory.base.files import decode, digest, file_key, read_text, stamp
 from backstory.base.home import Change, Home
-from backstory.base.text import squeeze, terms
+from backstory.base.text import caseless, squeeze, terms
 from backstory.kinds import phrasing
 from backstory.kinds.forgotten import Forgotten
 from backstory.kinds.kind import OUTSIDE, STORY, Kind, Place
@@ -24,6 +23,7 @@ from backstory.kinds.kind import OUTSIDE, STORY, Kind, Place
 Scope = Literal["global", "space", "chat"]
 MAX_FACT_CHARACTERS = 10_000
 SPACE_PREFIX = "space."
+_WHERE = {"global": "for all chats (global)", "space": "for this space", "chat": "for this chat"}
 
 
 class Fact(msgspec.Struct, frozen=True):
@@ -57,9 +57,7 @@ class Saved(NamedTuple):
     new: bool
 
     def __str__(self) -> str:
-        where = {"global": "for all chats (global)", "space": "for this space", "chat": "for this chat"}[
-            self.fact.scope
-        ]
+        where = _WHERE[self.fact.scope]
         replaced = "".join(f", replacing “{fact.text}”" for fact in self.replaced)
         return f"{'Saved' if self.new else 'Already saved'} {where}: “{self.fact.text}”{replaced}."
 
@@ -262,7 +260,7 @@ def _by_owner(names: tuple[str, ...]) -> dict[tuple[Scope, str], list[str]]:
 
 
 def _plain(text: str) -> str:
-    return re.sub(r"\s*:\s*", ": ", squeeze(unicodedata.normalize("NFC", text.casefold()))).rstrip(". ")
+    return re.sub(r"\s*:\s*", ": ", squeeze(caseless(text))).rstrip(". ")
 
 
 def _fact(line: str, path: Path) -> Fact:

@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
@@ -13,6 +12,7 @@ from backstory.base.entry import mark
 from backstory.base.errors import BackstoryError
 from backstory.base.files import digest, read_bytes
 from backstory.base.home import Change
+from backstory.base.text import caseless
 from backstory.kinds.chats import Chat, Message
 from backstory.kinds.claims import claim
 from backstory.kinds.kind import STORY
@@ -119,5 +119,4 @@ def _plain(text: str) -> str:
     # A tool call is JSON, which may spell any letter as an escape.
     text = re.sub(r"(?<!\\)\\u([0-9a-fA-F]{4})", lambda match: chr(int(match[1], 16)), text)
     text = re.sub(r"(?i)(?:~|\$HOME|%USERPROFILE%)(?=[\\/])", lambda _: str(Path.home()), text).replace("%20", " ")
-    # macOS lists an accented name in decomposed form.
-    return unicodedata.normalize("NFC", re.sub(r"[\\/]+", "/", text).casefold())
+    return caseless(re.sub(r"[\\/]+", "/", text))

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import msgspec
 
-from backstory.base.files import digest, read_bytes, stamp
+from backstory.base.files import digest, file_key, read_bytes, stamp
 from backstory.base.home import Change, Home
 from backstory.base.text import sentences, terms
 
@@ -26,6 +26,9 @@ class Tombstone(msgspec.Struct, frozen=True, omit_defaults=True):
     owner: str = ""
     replaced: bool = False
     """It was true once, so other things that were said about its value still are."""
+
+    def applies_in(self, space: str, *chats: str) -> bool:
+        return self.space in (None, file_key(space)) and self.owner in ("", *map(file_key, chats))
 
     def is_stated_by(self, sentence: str, held: frozenset[str], summary: bool) -> bool:
         """`held` are the digests of the sentence's terms."""

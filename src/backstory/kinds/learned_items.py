@@ -109,10 +109,8 @@ def assemble(
 
 
 def _was_taken_back(finding: Finding, space: str, rejected: Collection[object], forgotten: Forgotten) -> bool:
-    return claim(finding.text).gist in rejected or any(
-        tombstone.space in (None, file_key(space)) and tombstone.owner in ("", file_key(finding.chat))
-        for tombstone in forgotten.stated_in(finding.text, finding.date.isoformat())
-    )
+    tombstones = forgotten.stated_in(finding.text, finding.date.isoformat())
+    return claim(finding.text).gist in rejected or any(t.applies_in(space, finding.chat) for t in tombstones)
 
 
 def settle(items: dict[str, Item], links: Iterable[Link], facts: Sequence[Fact]) -> None:

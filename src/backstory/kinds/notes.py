@@ -15,7 +15,7 @@ from backstory.base.entry import Entry
 from backstory.base.errors import BackstoryError, NotFound, explain
 from backstory.base.files import digest, read_bytes, read_text, stamp, walk
 from backstory.base.home import Change, Home
-from backstory.base.text import shorten
+from backstory.base.text import caseless, shorten
 from backstory.kinds import drafts, frontmatter
 from backstory.kinds.frontmatter import Fields, Value
 from backstory.kinds.kind import Kind
@@ -167,7 +167,7 @@ class Notes(Kind):
             raise BackstoryError(f"A note's title has between 1 and {drafts.MAX_TITLE} characters.")
         if not (file := self._titled(title)):
             folder, slug = self.first_folder(), drafts.slug(title)
-            taken = {composed(path.name).casefold() for path in folder.glob("*")}
+            taken = {caseless(path.name) for path in folder.glob("*")}
             names = itertools.chain([f"{slug}.md"], (f"{slug}-{number}.md" for number in itertools.count(2)))
             file = self._new(folder / next(name for name in names if name not in taken))
         return _write(file, drafts.note(_old(file), title, body, tags, description), change)

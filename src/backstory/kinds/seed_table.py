@@ -13,16 +13,14 @@ import msgspec
 from backstory.base.errors import BackstoryError
 from backstory.base.files import decode, digest, read_bytes, read_text, stamp
 from backstory.base.home import Change, Home
-from backstory.base.text import sentences, shorten, word_terms, words
+from backstory.base.text import sentences, shorten, terms, word_terms, words
 
 if TYPE_CHECKING:
     from backstory.kinds.seeds import Seed
 
 KEYWORDS = 7
 _SHARDS = [f"TOM_{letters}.json" for letters in ("A-I", "J-R", "S-Z", "A-J", "K-Q", "R-Z")]
-_FILLER = frozenset(
-    ["help", "pleas", "want", "need", "like", "get", "make", "use", "tell", "one", "sure", "tri", "thank"]
-)
+_FILLER = frozenset(terms("help please want need like get make use tell one sure try thanks"))
 
 
 class Row(msgspec.Struct, frozen=True):

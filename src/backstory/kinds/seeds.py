@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from difflib import get_close_matches
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from backstory.base.entry import Entry, mark
 from backstory.base.errors import BackstoryError, NotFound
 from backstory.base.files import decode, read_text, stamp
 from backstory.base.home import Change, Home
-from backstory.base.text import squeeze
+from backstory.base.text import caseless, squeeze
 from backstory.kinds.kind import Kind
 from backstory.kinds.seed_table import Row, SeedTable
 
@@ -75,12 +75,9 @@ class Seeds(Kind):
     def entries(self, path: Path) -> list[Entry]:
         name = f"{path.parent.name}/{path.name}"
         row = self.row(name)
-        about = {"title": name, "tags": tuple(row.keywords), "description": row.summary}
-        entries = [Entry(item=f"seed:{name}", text=seed.text, date=seed.date, **about) for seed in self.load(name)]  # type: ignore[arg-type]
-        summary = Entry(
-            item=f"seed:{name}", text=row.summary, heading=f"{name[:-5]}: {', '.join(row.keywords)}", date=row.date
-        )
-        return [*entries, msgspec.structs.replace(summary, **about)]
+        entry = partial(Entry, item=f"seed:{name}", title=name, tags=tuple(row.keywords), description=row.summary)
+        summary = entry(text=row.summary, heading=f"{name[:-5]}: {', '.join(row.keywords)}", date=row.date)
+        return [*(entry(text=seed.text, date=seed.date) for seed in self.load(name)), summary]
 
     def resolve(self, key: str) -> str | None:
         names = [] if "*" in key or "/" not in key else self._matching(key)
@@ -96,7 +93,7 @@ class Seeds(Kind):
 
     def categories(self) -> list[str]:
         return sorted(
-            (entry.name for entry in _scan(self.folder) if _is_category(entry.name) and entry.is_dir()), key=_plain
+            (entry.name for entry in _scan(self.folder) if _is_category(entry.name) and entry.is_dir()), key=caseless
         )
 
     def all(self, category: str | None = None) -> list[str]:
@@ -111,10 +108,9 @@ class Seeds(Kind):
         """The files that `cats/diet`, `cats/*.json` or `cats` stands for. A miss suggests what was meant."""
         if names := self._matching(typed):
             return names
-        known = {_plain(name)[:-5]: name for name in self.all()} | {
-            _plain(name): f"{name}/*.json" for name in self.categories()
-        }
-        near = [f"`{known[name]}`" for name in get_close_matches(_plain(_bare(typed)).removesuffix("/*"), known, n=3)]
+        known = {caseless(name)[:-5]: name for name in self.all()}
+        known |= {caseless(name): f"{name}/*.json" for name in self.categories()}
+        near = [f"`{known[name]}`" for name in get_close_matches(caseless(_bare(typed)).removesuffix("/*"), known, n=3)]
         hint = f"Did you mean {' or '.join(near)}?" if near else "`/memories list` shows what is saved."
         raise NotFound(f"Nothing is saved as “{typed}”. {hint}")
 
@@ -126,14 +122,14 @@ class Seeds(Kind):
         category, _, stem = _bare(typed).replace("\\", "/").rpartition("/")
         folders = [*self.categories(), COMPACTED]
         if not category:
-            category, stem = (stem, "*") if _plain(stem) in map(_plain, folders) else ("*", stem)
+            category, stem = (stem, "*") if caseless(stem) in map(caseless, folders) else ("*", stem)
         folders = [
             name
             for name in folders
-            if _plain(category) == _plain(name) or (category == "*" and (stem != "*" or name != COMPACTED))
+            if caseless(category) == caseless(name) or (category == "*" and (stem != "*" or name != COMPACTED))
         ]
         names = (name for folder in folders for name in self.all(folder))
-        return [name for name in names if stem == "*" or _plain(name.rpartition("/")[2][:-5]) == _plain(stem)]
+        return [name for name in names if stem == "*" or caseless(name.rpartition("/")[2][:-5]) == caseless(stem)]
 
     def load(self, name: str) -> tuple[Seed, ...]:
         path = self.folder / name
@@ -144,20 +140,11 @@ class Seeds(Kind):
 
     def table(self, part: str = "", start: int = 0, limit: int | None = None) -> tuple[list[Row], int]:
         """A page of the table of memories, and its whole length. `part` is a category, or letters such as `j-r`."""
-        if (
-            part
-            and (letters := re.fullmatch(r"([a-z])(?:\s*(?:-|–|to)\s*|)([a-z]?)", part.lower()))
-            and not self._matching(f"{part}/*")
-        ):
+        letters = re.fullmatch(r"([a-z])(?:\s*(?:-|–|to)\s*|)([a-z]?)", part.lower())
+        if letters and not self._matching(f"{part}/*"):
             first, last = letters[1], letters[2] or letters[1]
-            # As in the plugin, a category that starts with no Latin letter comes last.
-            initials = {name: name[0].lower() if re.match("[a-zA-Z]", name) else "z" for name in self.categories()}
-            names = [
-                name
-                for category, initial in initials.items()
-                if first <= initial <= last
-                for name in self.all(category)
-            ]
+            categories = (category for category in self.categories() if first <= _initial(category) <= last)
+            names = [name for category in categories for name in self.all(category)]
         else:
             names = self.select(part) if part else self.all()
         return [self._row_or_problem(name) for name in names[start:][:limit]], len(names)
@@ -173,9 +160,9 @@ class Seeds(Kind):
         category, name = _legal(category, "category"), _legal(_bare(name), "name")
         if not _is_category(category) or category.lower().endswith((".md", ".json")):
             raise BackstoryError(f"“{category}” cannot be a category. Choose another.")
-        category = next((known for known in self.categories() if _plain(known) == _plain(category)), category)
+        category = next((known for known in self.categories() if caseless(known) == caseless(category)), category)
         file = f"{category}/{name}.json"
-        return next((known for known in self.all(category) if _plain(known) == _plain(file)), file)
+        return next((known for known in self.all(category) if caseless(known) == caseless(file)), file)
 
     def add(self, name: str, seeds: Sequence[Seed | dict[str, Any]], change: Change) -> int:
         """Append those that the file lacks, and give their number. `name` comes from `name_for`."""
@@ -207,15 +194,16 @@ def _is_category(name: str) -> bool:
     return name.lower() != COMPACTIONS and not name.startswith(".")
 
 
+def _initial(category: str) -> str:
+    """As in the plugin, a category that starts with no Latin letter comes last."""
+    return category[0].lower() if re.match("[a-zA-Z]", category) else "z"
+
+
 def _scan(folder: Path) -> list[os.DirEntry[str]]:
     try:
         return list(os.scandir(folder))
     except (FileNotFoundError, NotADirectoryError):
         return []
-
-
-def _plain(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _bare(typed: str) -> str:

@@ -106,7 +106,7 @@ def printable(name: str) -> str:
 
 
 def composed(name: str) -> str:
-    """An accented letter is one character when it is typed, but often two in a file name from macOS."""
+    """As it is typed, whichever way the file system spells its accents."""
     return unicodedata.normalize("NFC", name)
 
 

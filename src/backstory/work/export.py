@@ -15,6 +15,7 @@ from backstory.base.files import digest, read_bytes, read_text, rename, walk
 from backstory.base.home import Home
 from backstory.base.secrets import redact
 from backstory.base.settings import PERSONAL, settings_in
+from backstory.base.text import counted
 from backstory.kinds import findings
 from backstory.kinds.chats import Chat, Header, parse
 from backstory.kinds.findings import Finding, Record, Verdict
@@ -22,7 +23,6 @@ from backstory.kinds.learned_folder import Written
 from backstory.kinds.learned_pages import MEMORY, SUMMARY
 from backstory.work.compaction import exports
 from backstory.work.importers import lmstudio, plain
-from backstory.work.importers.report import counted
 from backstory.work.store import Store
 from backstory.work.turn.transcript import Exchange
 
@@ -179,7 +179,7 @@ def _files(store: Store) -> Iterator[tuple[str, Path]]:
 def _compactions(store: Store) -> Iterator[Path]:
     """A transcript does not name its chat, so one of a chat that is off the record is known by what was asked."""
     off = []
-    for path in store.chats.off_path("").parent.glob("*.jsonl"):
+    for path in store.chats.off_folder.glob("*.jsonl"):
         chat = parse(data, path) if (data := path.read_bytes()) else Chat(Header(id=unquote(path.stem)))
         archived = {Exchange(message.content, []).ask_key for message in chat.messages}
         off.append(archived | {row.ask for row in store.ledger.rows(chat.header.id)})

@@ -50,7 +50,7 @@ def purge(store: Store, id: str) -> Purged:
     item = target.id.partition("#")[0] if target.id.startswith("chat:") else target.id
     revise = _Reviser(store, target, (item, *learned - _learned(store)))
     with home.change(None) as change:
-        for path in (*store.chats.folder.glob("*.jsonl"), *store.chats.off_path("").parent.glob("*.jsonl")):
+        for path in (*store.chats.folder.glob("*.jsonl"), *store.chats.off_folder.glob("*.jsonl")):
             if revise.concerns(text := path.read_bytes().decode(errors="replace")):
                 change.write(path, "".join(f"{kept}\n" for line in text.split("\n") if (kept := revise(line))))
         home.history.erase(target.files, revise, target.texts)
@@ -82,9 +82,8 @@ def _remove(store: Store, id: str) -> _Target:
                 if content is None:
                     target.files.add(path)
                 elif path in change.by_line and path != store.forgotten.path:
-                    target.lines |= (
-                        set(decode(read_bytes(path) or b"").split("\n")) - set(decode(content).split("\n")) - {""}
-                    )
+                    before, after = (set(decode(data or b"").split("\n")) for data in (read_bytes(path), content))
+                    target.lines |= before - after - {""}
         _find_in_history(store, target)
         if name == "chat" and not target.lines and (target.files or store.chats.is_off(key)):
             _remove_chat(store, key, target, change)

@@ -26,16 +26,14 @@ class Status(msgspec.Struct, kw_only=True):
     """What has failed lately in this process."""
 
     def lines(self) -> list[str]:
-        waiting = (
-            f", {self.unembedded:,} passages still to embed (keyword search finds them)" if self.unembedded else ""
-        )
+        waiting = f", {self.unembedded:,} passages still to embed (keyword search finds them)"
         stored = ", ".join(f"{kind} {count:,}" for kind, count in sorted(self.counts.items()))
         return [
             f"Home: {self.home}",
             f"Model server: {self.server or self.server_problem}",
             f"Context: {self.context:,} tokens" + (f" ({self.model})" if self.model else ""),
             f"Stored: {stored or 'nothing yet'}",
-            f"Embedder: {self.embedder}{waiting}",
+            f"Embedder: {self.embedder}{waiting if self.unembedded else ''}",
             *self.learning,
             *self.imports,
             *(f"Unreadable: {problem}" for problem in self.problems),

@@ -2,7 +2,6 @@
 
 import contextlib
 import threading
-import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -10,7 +9,7 @@ from typing import NamedTuple
 from backstory.base.entry import Entry
 from backstory.base.errors import BackstoryError, NotFound
 from backstory.base.index.database import Database
-from backstory.base.text import squeeze
+from backstory.base.text import caseless, squeeze
 from backstory.kinds.kind import Kind, Place, space_name
 from backstory.work.recall.veil import Veil
 from backstory.work.store import Store
@@ -83,13 +82,13 @@ class View:
 
     def find(self, text: str, names: Sequence[str] = ()) -> Iterator[Match]:
         """Each line that holds the text, in any letter case. Notes come first, and the long archive last."""
-        wanted = _comparable(text)
+        wanted = caseless(text)
         kinds = sorted(self.store.kinds, key=lambda kind: (kind is not self.store.notes, kind is self.store.chats))
         for kind in kinds:
             for entry in (e for name in kind.names if name in names or not names for e in self.items(name)):
                 with contextlib.suppress(BackstoryError, OSError):  # It was removed meanwhile.
                     # Veiling is slow, so it is kept for the few items that hold the text at all.
-                    if wanted in _comparable(kind.read(entry.item.partition(":")[2])):
+                    if wanted in caseless(kind.read(entry.item.partition(":")[2])):
                         lines = self._show(kind, entry.item, entry).lines
                         yield from _matches(entry.item, lines, wanted)
 
@@ -139,13 +138,9 @@ class View:
         return [line if (shown := lift(line, entry)) == squeeze(line) else shown for line in text.split("\n")]
 
 
-def _comparable(text: str) -> str:
-    return unicodedata.normalize("NFC", text.casefold())
-
-
 def _matches(id: str, lines: list[str], wanted: str) -> Iterator[Match]:
     """The text may run over several lines; a match is given at its first."""
-    text = _comparable("\n".join(lines))
+    text = caseless("\n".join(lines))
     number, start, at = 0, 0, text.find(wanted)
     while at >= 0:
         number += text.count("\n", start, at)

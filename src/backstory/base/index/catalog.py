@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from backstory.base.embedder import Floats
 from backstory.base.files import file_key
-from backstory.base.index.database import IN_LIST, Database, listed
+from backstory.base.index.database import Database
 from backstory.base.index.passages import ROW, TRAITS, label, private_label
 from backstory.base.index.vectors import quantize
+from backstory.base.sqlite import IN_LIST, listed
 
 Ids = NDArray[np.int32]
 Mask = NDArray[np.bool_]

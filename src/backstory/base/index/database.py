@@ -1,9 +1,7 @@
 """The index on disk: one SQLite file that every process of a home shares."""
 
-import contextlib
-import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +11,7 @@ import numpy as np
 from backstory.base.entry import Entry, mark
 from backstory.base.files import digest
 from backstory.base.index import passages
-from backstory.base.sqlite import connect
+from backstory.base.sqlite import IN_LIST, Tables, listed
 from backstory.base.text import size, squeeze, terms
 
 VERSION = 3
@@ -43,7 +41,6 @@ CREATE TRIGGER IF NOT EXISTS passage_removed AFTER DELETE ON passages BEGIN
     DELETE FROM unembedded WHERE passage = old.id;
 END;
 """
-IN_LIST = "IN (SELECT value FROM json_each(?))"
 _entry = msgspec.json.Decoder(Entry).decode
 
 
@@ -60,54 +57,18 @@ class Passage(NamedTuple):
         return _headed(self.entry, self.text)
 
 
-def listed(values: Iterable[Any]) -> str:
-    """The parameter for `IN_LIST`."""
-    return msgspec.json.encode(list(values)).decode()
-
-
 def path_in(folder: Path) -> Path:
     return folder / f"index-{VERSION}.db"
 
 
-class Database:
+class Database(Tables):
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self.lock = threading.RLock()
-        self._connection = connect(self.path, _SCHEMA)
-        self._writes = 0
+        super().__init__(path, _SCHEMA)
         self.born = time.time_ns()
         """Tells this opening from others, between which the file may have been built again."""
 
-    def close(self) -> None:
-        with self.lock:
-            self._connection.close()
-
-    def query(self, sql: str, *parameters: Any) -> list[Any]:
-        with self.lock:
-            return self._connection.execute(sql, parameters).fetchall()
-
-    def batches(self, sql: str, *parameters: Any) -> Iterator[list[Any]]:
-        """For results too large to hold as Python objects. The caller holds a transaction."""
-        cursor = self._connection.execute(sql, parameters)
-        while batch := cursor.fetchmany(4096):
-            yield batch
-
-    def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
-        self._connection.executemany(sql, rows)
-
-    @contextlib.contextmanager
-    def transaction(self, write: bool = True) -> Iterator[None]:
-        with self.lock, self._connection:
-            self._connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            self._writes += write
-            yield
-
-    def version(self) -> tuple[int, int]:
-        """Changes whenever any process writes."""
-        return self.query("PRAGMA data_version")[0][0], self._writes
-
     def meta(self, name: str) -> Any:
-        return next((value for (value,) in self.query("SELECT value FROM meta WHERE name = ?", name)), None)
+        return self.value("SELECT value FROM meta WHERE name = ?", name)
 
     def set_meta(self, name: str, value: Any) -> None:
         self.query("REPLACE INTO meta VALUES (?, ?)", name, value)
@@ -226,7 +187,7 @@ class Database:
             spoke = "SELECT json_extract(CAST(data AS TEXT), '$.speaker') AS name FROM entries WHERE name NOT NULL"
             self.query(f"DELETE FROM speakers WHERE name NOT IN ({spoke})")
         self.query("VACUUM")
-        self.query("PRAGMA wal_checkpoint(TRUNCATE)")
+        self.empty_journal()
 
 
 def _headed(entry: Entry, text: str) -> str:

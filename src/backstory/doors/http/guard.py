@@ -60,15 +60,13 @@ class Guard:
         except ValueError:
             name = ""
         allowed = {allowed.lower() for allowed in (settings.host, *settings.allowed_hosts)}
-        if not (
-            is_loopback(name) or {name, host.lower()} & allowed or (not is_loopback(settings.host) and _address(name))
-        ):
+        by_address = not is_loopback(settings.host) and _address(name)
+        if not (is_loopback(name) or by_address or {name, host.lower()} & allowed):
             return error(403, f"The host {host!r} is not allowed. Add it to the setting `allowed_hosts`.")
         if origin is not None and origin not in (f"http://{host}", f"https://{host}", *settings.allowed_origins):
             return error(403, f"The origin {origin!r} is not allowed. Add it to the setting `allowed_origins`.")
-        exempt = scope["path"] == "/health" or (
-            scope["method"] == "OPTIONS" and "access-control-request-method" in headers
-        )
+        preflight = scope["method"] == "OPTIONS" and "access-control-request-method" in headers
+        exempt = preflight or scope["path"] == "/health"
         offered = (headers.get("authorization", ""), f"Bearer {headers.get('x-backstory-token', '')}")
         if token and not exempt and not any(carries_token(value, token) for value in offered):
             challenge = {"www-authenticate": 'Basic realm="Backstory"'}

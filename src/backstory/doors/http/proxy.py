@@ -151,9 +151,8 @@ class Completion:
         completion = wire.parsed(response.content)
         self._reply.add(choice := wire.first_choice(completion))
         answer = Response(response.content, response.status_code, returned_headers(response))
-        if not self._reply.has_output and self._overflows(
-            answer, response.text if response.is_error else completion.get("error")
-        ):
+        failed = response.text if response.is_error else completion.get("error")
+        if not self._reply.has_output and self._overflows(answer, failed):
             return
         if response.is_success and choice:
             ending = await run_sync(self._turn.finish, self._reply.message)

@@ -8,7 +8,7 @@ from starlette.responses import JSONResponse
 
 from backstory.base.errors import BackstoryError, NotFound
 from backstory.base.history import USER
-from backstory.base.text import shorten
+from backstory.base.text import shorten, well_formed
 from backstory.doors.page.visit import LISTS, Visit
 from backstory.kinds.frontmatter import split_tags
 from backstory.work.browsing import correcting
@@ -44,14 +44,9 @@ def respond(request: Request, body: bytes) -> JSONResponse:
         before = _newest_action(visit)
         done, after = function(visit), _newest_action(visit)
     except Exception as error:
-        return JSONResponse({"error": _sendable(visit.explained(error))})
+        return JSONResponse({"error": well_formed(visit.explained(error))})
     undo = after if done.undoable and after != before else ""
-    return JSONResponse({"message": _sendable(shorten(done.message, 300)), "go": done.go, "undo": undo})
-
-
-def _sendable(text: str) -> str:
-    """A file's name need not be valid Unicode."""
-    return text.encode(errors="replace").decode()
+    return JSONResponse({"message": well_formed(shorten(done.message, 300)), "go": done.go, "undo": undo})
 
 
 def _newest_action(visit: Visit) -> str:

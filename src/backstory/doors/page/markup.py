@@ -11,10 +11,9 @@ from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 
-from backstory.base.text import shorten
+from backstory.base.text import counted, shorten
 from backstory.kinds.chats import speaker
 from backstory.work.browsing.finding import matches
-from backstory.work.importers.report import counted
 
 LONGEST_RENDERED = 200_000
 """Characters. Longer text is shown as it was written, which takes no time."""

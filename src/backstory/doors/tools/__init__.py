@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from backstory.base.errors import BackstoryError, NotFound, explain
 from backstory.base.home import log
+from backstory.base.text import well_formed
 from backstory.doors.tools import reading, writing
 from backstory.doors.tools.tool import Tool
 from backstory.work.store import Store
@@ -41,4 +42,4 @@ def call(view: View, name: str, arguments: Mapping[str, Any]) -> Answer:
     except Exception as error:
         if not isinstance(error, BackstoryError | OSError):
             log.exception("The tool %s failed", name)
-        return Answer(explain(error).encode(errors="replace").decode(), error=True)
+        return Answer(well_formed(explain(error)), error=True)

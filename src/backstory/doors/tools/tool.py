@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from backstory.base.errors import BackstoryError
-from backstory.base.text import squeeze
+from backstory.base.text import squeeze, well_formed
 from backstory.kinds.frontmatter import split_tags
 from backstory.work.view import View
 
@@ -63,7 +63,7 @@ def _converted(value: Any, parameter: inspect.Parameter) -> Any:
     elif "enum" in schema:
         value = str(value).strip().lower().removesuffix("s")
     elif schema["type"] == "string" and isinstance(value, str | int | float):
-        value = str(value).encode(errors="replace").decode()
+        value = well_formed(str(value))
     try:
         return msgspec.convert(value, parameter.annotation, strict=False)
     except msgspec.ValidationError as error:

@@ -1,16 +1,11 @@
 """Corrections that take more than one step, each as one action that can be undone."""
 
-from collections.abc import Mapping
-
-import msgspec
-
 from backstory.base.errors import NotFound
 from backstory.base.history import USER
-from backstory.base.home import Change
 from backstory.base.settings import parse_settings
 from backstory.kinds.facts import Saved
 from backstory.work.store import Store
-from backstory.work.turn.choices import Choices
+from backstory.work.turn.choices import rename_seeds
 
 
 def edit_fact(store: Store, id: str, text: str) -> Saved:
@@ -27,7 +22,7 @@ def move_saved(store: Store, old: str, category: str, name: str) -> str:
         if store.seeds.resolve(old) != f"seed:{old}":
             raise NotFound(f"{old} has been moved or deleted meanwhile.")
         store.seeds.move(old, new := store.seeds.name_for(category, name), change)
-        _keep_injected(store, {old: new}, change)
+        rename_seeds(store.home, {old: new}, change)
         change.describe(f"Move {old} to {new}")
     store.seeds.tidy([old])
     return new
@@ -40,19 +35,10 @@ def rename_category(store: Store, old: str, typed: str) -> str:
         for name, target in moves.items():
             seeds.move(name, target, change)
         new = next(iter(moves.values())).partition("/")[0]
-        _keep_injected(store, moves | {old + end: new + end for end in ("", "/*", "/*.json")}, change)
+        rename_seeds(store.home, moves | {old + end: new + end for end in ("", "/*", "/*.json")}, change)
         change.describe(f"Rename the category {old} to {new}")
     seeds.tidy(moves)
     return new
-
-
-def _keep_injected(store: Store, moves: Mapping[str, str], change: Change) -> None:
-    """A chat goes on getting a file under its new name."""
-    for path in (store.home.state / "chats").glob("*.json"):
-        choices = msgspec.json.decode(path.read_bytes(), type=Choices)
-        if not moves.keys().isdisjoint(choices.seeds):
-            seeds = tuple(dict.fromkeys(moves.get(name, name) for name in choices.seeds))
-            change.write(path, msgspec.json.encode(msgspec.structs.replace(choices, seeds=seeds)))
 
 
 def choose(store: Store, name: str, typed: str) -> bool:

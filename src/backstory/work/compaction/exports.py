@@ -8,7 +8,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from backstory.base.errors import NotFound
-from backstory.base.files import read_text, stamp
+from backstory.base.files import read_text
 from backstory.base.home import Home
 from backstory.base.reasoning import without_reasoning
 from backstory.base.secrets import redact
@@ -60,9 +60,7 @@ def write_seed(home: Home, transcript: Path, summary: str) -> Path:
 
 def seeds(home: Home, name: str = "") -> list[Path]:
     """Newest first. A name is any part of a file's name, or of the note that it was made with."""
-    paths = sorted(
-        folder(home).glob(f"*{SEED_SUFFIX}"), key=lambda path: (int(stamp(path).split(":")[0]), path), reverse=True
-    )
+    paths = sorted(folder(home).glob(f"*{SEED_SUFFIX}"), key=lambda path: (path.stat().st_mtime_ns, path), reverse=True)
     wanted = re.sub(r"(?:\.seed)?(?:\.md)?$", "", re.split(r"[/\\]", name.strip("`\"' ").casefold())[-1])
     searches = (
         lambda path: path.name.casefold() == wanted + SEED_SUFFIX,

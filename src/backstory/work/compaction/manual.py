@@ -124,9 +124,8 @@ def resume(store: Store, place: Place, name: str, context: int) -> tuple[Path, s
         path: store.ledger.memo("", f"origin of {path.name}", Place) or OUTSIDE
         for path in exports.seeds(store.home, name)
     }
-    if not (
-        path := next((path for path, origin in origins.items() if name or _is_open_to(store, origin, place)), None)
-    ):
+    path = next((path for path, origin in origins.items() if name or _is_open_to(store, origin, place)), None)
+    if not path:
         raise NotFound("No chat of this space that is on the record has a summary. `/resume NAME` takes any.")
     written = datetime.fromtimestamp(path.stat().st_mtime).astimezone().isoformat()
     if not (summary := clip(store.forgotten.purify(exports.read_seed(path), written), context // 4 * BYTES_PER_TOKEN)):

@@ -91,9 +91,8 @@ class Summarizer:
 
 
 def _within(text: str, tokens: int) -> str:
-    return (
-        text if (weight := weigh_text(text)) <= tokens else clip(text, int(len(text.encode()) * tokens / weight * 0.9))
-    )
+    weight = weigh_text(text)
+    return text if weight <= tokens else clip(text, int(len(text.encode()) * tokens / weight * 0.9))
 
 
 def _chunks(texts: Sequence[str], room: int) -> list[str]:

@@ -113,9 +113,8 @@ class Window:
         spoken = [position for position, exchange in enumerate(history) if exchange in self._spoken]
         first = 0
         for position in spoken[: settings.keep_first_turns]:
-            if sum(map(self._weight, history[: position + 1])) <= room * FIRST_SHARE and (
-                not old_cut or position < old_first
-            ):
+            fits = sum(map(self._weight, history[: position + 1])) <= room * FIRST_SHARE
+            if fits and (not old_cut or position < old_first):
                 first = position + 1
         used, cut = sum(map(self._weight, history[:first])), len(history)
         for count, position in enumerate(reversed(spoken)):

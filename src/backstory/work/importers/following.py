@@ -8,8 +8,9 @@ from pathlib import Path
 
 import msgspec
 
-from backstory.base.files import read_bytes, stamp
+from backstory.base.files import changed_at, read_bytes, stamp
 from backstory.base.history import BACKGROUND
+from backstory.base.text import well_formed
 from backstory.work.store import Store
 
 REST_SECONDS = 3.0
@@ -128,9 +129,9 @@ class Follower:
         paths = (path for folder in folders for path in files_below(folder))
         stamps = {str(path): stamp(path) for path in paths if path.name.lower().endswith(JSON_SUFFIXES)}
         # A name that is not valid Unicode cannot be noted, and no chat program writes one.
-        stamps = {path: now for path, now in stamps.items() if now and path == path.encode(errors="replace").decode()}
+        stamps = {path: now for path, now in stamps.items() if now and path == well_formed(path)}
         changed = [path for path, now in stamps.items() if path not in files or files[path].stamp != now]
-        rested = [path for path in changed if abs(time.time() - int(stamps[path].split(":")[0]) / 1e9) >= REST_SECONDS]
+        rested = [path for path in changed if abs(time.time() - changed_at(stamps[path])) >= REST_SECONDS]
         known = len(files)
         self._forget_deleted(set(stamps))
         if rested or len(files) != known:

@@ -8,6 +8,7 @@ import msgspec
 
 from backstory.base.files import read_bytes
 from backstory.base.home import Home
+from backstory.base.text import counted
 
 Job = Literal["import", "following"]
 SHOWN = 10
@@ -59,10 +60,6 @@ class Imported(msgspec.Struct, kw_only=True):
         if self.left_out:
             text += f" Left out {counted(self.left_out, 'chat')} (forgotten, off the record or a subagent's)."
         return text
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _path(home: Home, job: Job) -> Path:

@@ -54,9 +54,8 @@ def pairs(
     for item in new:
         said = {*item.claim.topic, *terms(item.sources[-1].quote)}
         shared = Counter(id for term in sorted(said) for id in by_term.get((item.space, term), ()))
-        near = [id for id, _ in shared.most_common(20)] + list(
-            similar(item) if _REPLACED.search(item.sources[-1].quote) else ()
-        )
+        near = [id for id, _ in shared.most_common(20)]
+        near += similar(item) if _REPLACED.search(item.sources[-1].quote) else ()
         others = (by_id[id] for id in dict.fromkeys(near) if id in by_id and id != item.id)
         by_age = (sorted((other, item), key=lambda i: i.age) for other in others)
         found = (Pair(older, newer, _choices(older, newer)) for older, newer in by_age)

@@ -195,10 +195,6 @@ def verbatim(statement: Statement) -> Note | None:
     if is_instruction(text):
         return Note(statement.cited, statement.key, f"User asked “{text}”", "correction")
     if OUTCOME.search(text):
-        return Note(
-            statement.sentence,
-            statement.key,
-            text[0].upper() + text[1:],
-            "failure" if claim(text).negated else "procedure",
-        )
+        kind = "failure" if claim(text).negated else "procedure"
+        return Note(statement.sentence, statement.key, text[0].upper() + text[1:], kind)
     return None

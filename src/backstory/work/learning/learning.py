@@ -131,9 +131,8 @@ class Learning:
         )
         merge, failures = self._jobs.get(MERGE), self.failures()
         merged = time.strftime("%Y-%m-%d %H:%M", time.localtime(merge.time)) if merge.time else "never"
-        switches = ("on" if store.settings.learn else "off") + (
-            "" if store.settings.use_learned else ", not given to chats"
-        )
+        switches = "on" if store.settings.learn else "off"
+        switches += "" if store.settings.use_learned else ", not given to chats"
         return [
             f"Learning: {switches}; " + "; ".join(f"{role}: {models.describe(store, role)}" for role in models.ROLES),
             "Learned items: " + ", ".join(f"{states[state]:,} {state}" for state in ("current", "faded", "superseded")),

@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 
 from backstory.base.errors import BackstoryError, Cancelled, ModelError, Unreachable, explain
-from backstory.base.files import digest, stamp
+from backstory.base.files import changed_at, digest, stamp
 from backstory.base.model import Stop
 from backstory.base.secrets import redact
 from backstory.kinds import chats, findings
@@ -75,7 +75,7 @@ class Pass:
         for name, current in files.items():
             job = known.get(name) or Job(name)
             if job.stamp != current:
-                if rest and not self._has_come(int(current.partition(":")[0]) / 1e9 + rest):
+                if rest and not self._has_come(changed_at(current) + rest):
                     continue
                 self.stop.check()
                 changed.append(name)

@@ -7,23 +7,11 @@ from collections.abc import Iterator
 from datetime import date, timedelta
 from typing import NamedTuple
 
-_MONTHS = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-]
+_MONTHS = "january february march april may june july august september october november december".split()
 _WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 _SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
-_COUNTS = ["a", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
+_COUNTS = {word: n for n, word in enumerate("one two three four five six seven eight nine ten".split(), 1)}
+_VAGUE_COUNTS = {"a few": 2.5, "a couple of": 2.5, "a": 1}
 _DAYS = {"day": 1, "week": 7, "month": 30, "year": 365}
 _MONTH = "|".join([*_MONTHS, "sept", *(month[:3] for month in _MONTHS)])
 _DAY = r"[0-3]?\d(?!\d)"
@@ -35,7 +23,7 @@ _DATE = re.compile(
     | (?:last\ |this\ |(?=\w+\ (?:of\ )?\d{{4}}))(?P<season>{"|".join(_SEASONS)})
       (?:\ (?:of\ )?(?P<season_year>\d{{4}}))?
     | (?:in|during|of)\ (?P<whole_year>(?:19|20)\d\d)
-    | (?P<count>\d{{1,3}}|one|a\ few|a\ couple\ of|{"|".join(_COUNTS)})\ (?P<unit>day|week|month|year)s?\ ago
+    | (?P<count>\d{{1,3}}|{"|".join(map(re.escape, _VAGUE_COUNTS | _COUNTS))})\ (?P<unit>day|week|month|year)s?\ ago
     | (?P<near>last|this|past)\ (?P<period>weekend|week|month|year|{"|".join(_WEEKDAYS)})
     | (?P<recent>day\ before\ yesterday|yesterday|last\ night|today|this\ morning) )\b""",
     re.VERBOSE | re.IGNORECASE,
@@ -62,9 +50,8 @@ def _spans(text: str, today: date) -> Iterator[Span]:
 
 def _months(year: int, month: int, count: int = 1) -> Span:
     last_year, last_month = divmod(year * 12 + month + count - 2, 12)
-    return Span(
-        date(year, month, 1), date(last_year, last_month + 1, calendar.monthrange(last_year, last_month + 1)[1])
-    )
+    last_day = calendar.monthrange(last_year, last_month + 1)[1]
+    return Span(date(year, month, 1), date(last_year, last_month + 1, last_day))
 
 
 def _calendar(parts: dict[str, str], today: date) -> Span | None:
@@ -93,15 +80,7 @@ def _relative(parts: dict[str, str], today: date) -> Span | None:
         days = 2 if recent.startswith("day") else int(recent in ("yesterday", "last night"))
         return back(days, days)
     if count := parts.get("count"):
-        number = (
-            int(count)
-            if count.isdigit()
-            else _COUNTS.index(count) + 1
-            if count in _COUNTS
-            else 1
-            if count == "one"
-            else 2.5
-        )
+        number = int(count) if count.isdigit() else (_VAGUE_COUNTS | _COUNTS)[count]
         unit = _DAYS[parts["unit"]]
         return back(int(number * unit + unit / 2), int(number * unit - unit / 2 + 0.5))
     period, last = parts.get("period"), parts.get("near") == "last"

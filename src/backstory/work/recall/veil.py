@@ -55,8 +55,5 @@ class Veil:
     def _was_taken_back(self, sentence: str, entry: Entry) -> bool:
         if not self._place:
             return False
-        chats = ("", file_key(self._place.chat or ""), file_key(entry.item.removeprefix("chat:")))
-        return any(
-            tombstone.space in (None, file_key(self._place.space)) and tombstone.owner in chats
-            for tombstone in self._forgotten.stated_in(sentence, entry.date)
-        )
+        chats = self._place.chat or "", entry.item.removeprefix("chat:")
+        return any(t.applies_in(self._place.space, *chats) for t in self._forgotten.stated_in(sentence, entry.date))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from backstory.base.errors import BackstoryError
 from backstory.base.secrets import redact
-from backstory.base.text import terms
+from backstory.base.text import counted, terms
 from backstory.kinds.chats import Message
 from backstory.kinds.kind import Place
 from backstory.kinds.seeds import Seed, saved_now
@@ -34,7 +34,7 @@ class SavedReplies(NamedTuple):
 
     def __str__(self) -> str:
         known = f" {self.known} {'was' if self.known == 1 else 'were'} there already." if self.known else ""
-        return f"Saved {self.added} {'exchange' if self.added == 1 else 'exchanges'} to `{self.name}`.{known}"
+        return f"Saved {counted(self.added, 'exchange')} to `{self.name}`.{known}"
 
 
 def archived_replies(messages: Sequence[Message]) -> list[Reply]:

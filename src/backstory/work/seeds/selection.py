@@ -59,9 +59,8 @@ def remove(store: Store, chat: str, patterns: Sequence[str], actor: str) -> list
         kept = []
         for pattern in choices.seeds:
             names = selected(store, [pattern])[0]
-            kept += (
-                [pattern] if names and leaving.isdisjoint(names) else [name for name in names if name not in leaving]
-            )
+            staying = [name for name in names if name not in leaving]
+            kept += [pattern] if names and staying == names else staying
         save_choices(store.home, chat, replace(choices, seeds=tuple(kept)), change)
     return [name for name in injected if name in leaving]
 

@@ -44,10 +44,8 @@ class Assembly:
 
     def _limit(self, summarizer: Summarizer) -> int:
         """What the prompt may weigh, so that the reply has room."""
-        context, asked = (
-            summarizer.context,
-            self._request.get("max_completion_tokens") or self._request.get("max_tokens"),
-        )
+        context = summarizer.context
+        asked = self._request.get("max_completion_tokens") or self._request.get("max_tokens")
         reply = min(asked, context // 3) if isinstance(asked, int) and asked > 0 else min(context // 6, 4096)
         limit = context - max(reply, context // 16)
         learned = self._lowered or self._store.ledger.memo(self._conversation.id, _learned_limit(summarizer), int)
@@ -66,29 +64,20 @@ class Assembly:
 
     def build(self, summarizer: Summarizer, seeds: tuple[str, ...], certain: bool | None) -> Iterator[str]:
         """Yields progress. `certain`: the context is known; False: assumed; None: the model is yet to be loaded."""
-        settings, context, conversation, window = (
-            summarizer.settings,
-            summarizer.context,
-            self._conversation,
-            self._window,
-        )
-        standing, choices, sent = (
-            Standing(self._store, settings, conversation.place),
-            conversation.choices,
-            set(self._plan.blocks),
-        )
-        yield from standing.load_seeds(
-            (*choices.seeds, *seeds), summarizer, choices.summary_prompt or settings.summary_prompt
-        )
+        settings, context = summarizer.settings, summarizer.context
+        conversation, window = self._conversation, self._window
+        standing = Standing(self._store, settings, conversation.place)
+        choices, sent = conversation.choices, set(self._plan.blocks)
+        instruction = choices.summary_prompt or settings.summary_prompt
+        yield from standing.load_seeds((*choices.seeds, *seeds), summarizer, instruction)
         blocks = standing.chosen(context, context, self._asked, sent)
         limit, room = self._limit(summarizer), context
         # An agent whose instructions alone fill the context that we assumed surely has a larger one.
         managed = settings.auto_compact and (certain or (certain is False and self._fixed < context // 2))
         if managed:
             self._newest = _trimmed(self._newest, limit - self._fixed)
-            excerpts = (
-                settings.recall_tokens + EXCERPT_FRAME if settings.auto_inject and settings.inject_excerpts else 0
-            )
+            recalls = settings.auto_inject and settings.inject_excerpts
+            excerpts = settings.recall_tokens + EXCERPT_FRAME if recalls else 0
             wanted = min(weigh_text(Addition(blocks).text) + excerpts * DENSITY, standing.cap(context) * DENSITY)
             self._budget = int(limit - self._fixed - wanted)
             yield from window.fit(max(0, self._budget - weigh(self._newest.messages)), summarizer)
@@ -136,10 +125,10 @@ class Assembly:
         cut = given != standing.seeds
         if (told := digest(*troubles, str(cut and len(standing.seeds)))) != self._plan.told:
             self._plan.told = told
-            count = f"{len(given)} of {len(standing.seeds)} exchanges"
-            self.notices += troubles + cut * [
-                f"The injected memories were cut to fit: the most relevant {count} are given."
-            ]
+            self.notices += troubles
+            if cut:
+                count = f"{len(given)} of {len(standing.seeds)} exchanges"
+                self.notices.append(f"The injected memories were cut to fit: the most relevant {count} are given.")
 
 
 def _learned_limit(summarizer: Summarizer) -> str:

@@ -1,6 +1,6 @@
 """What the user has chosen for one chat. Changing it is an action that can be undone."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
@@ -44,14 +44,18 @@ class Choices(msgspec.Struct, frozen=True, omit_defaults=True):
     summary_prompt: str = ""
 
 
+def _folder(home: Home) -> Path:
+    return home.state / "chats"
+
+
 def _path(home: Home, chat: str) -> Path:
-    return home.state / "chats" / f"{file_key(chat)}.json"
+    return _folder(home) / f"{file_key(chat)}.json"
 
 
 def follow(home: Home, chats: Chats, paths: Iterable[Path]) -> None:
     """Move chats' files off or on the record as their choices now say, whether a command or an undo wrote them."""
     for path in paths:
-        if path.parent == _path(home, "").parent:
+        if path.parent == _folder(home):
             chats.file_away(path.stem, _load(path).off)
 
 
@@ -65,3 +69,11 @@ def load_choices(home: Home, chat: str) -> Choices:
 
 def save_choices(home: Home, chat: str, choices: Choices, change: Change) -> None:
     change.write(_path(home, chat), None if choices == Choices() else msgspec.json.encode(choices))
+
+
+def rename_seeds(home: Home, moves: Mapping[str, str], change: Change) -> None:
+    """Every chat goes on getting a saved file under its new name."""
+    for path in _folder(home).glob("*.json"):
+        if not moves.keys().isdisjoint((choices := _load(path)).seeds):
+            seeds = tuple(dict.fromkeys(moves.get(name, name) for name in choices.seeds))
+            change.write(path, msgspec.json.encode(msgspec.structs.replace(choices, seeds=seeds)))

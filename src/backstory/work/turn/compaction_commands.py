@@ -27,10 +27,10 @@ def compact(turn: "Turn", note: str) -> Generator[str, None, str]:
     compacted = yield from manual.compact(
         turn.store, turn.place, turn.transcript.system, parts, note, turn.summarizer(), earlier, turn.place.actor
     )
-    after = "`/memories undo` sends the whole chat again." + " `/resume` starts a new chat from the summary." * bool(
-        compacted.seed
-    )
-    return str(compacted) if compacted.error else f"{compacted}\n\n{after}"
+    if compacted.error:
+        return str(compacted)
+    resuming = " `/resume` starts a new chat from the summary." if compacted.seed else ""
+    return f"{compacted}\n\n`/memories undo` sends the whole chat again.{resuming}"
 
 
 def resume(turn: "Turn", name: str) -> str:
@@ -39,11 +39,8 @@ def resume(turn: "Turn", name: str) -> str:
 
 
 def summary_prompt(turn: "Turn", text: str) -> str:
-    conversation = turn.conversation
     if text:
-        turn.choose(
-            "Set the chat's summary prompt", summary_prompt="" if text.lower() in ("clear", "default") else text
-        )
-    return (
-        f"This chat's summary prompt: {manual.instruction(turn.store, conversation.id, turn.settings.summary_prompt)}"
-    )
+        chosen = "" if text.lower() in ("clear", "default") else text
+        turn.choose("Set the chat's summary prompt", summary_prompt=chosen)
+    in_force = manual.instruction(turn.store, turn.conversation.id, turn.settings.summary_prompt)
+    return f"This chat's summary prompt: {in_force}"

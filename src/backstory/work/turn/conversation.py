@@ -152,9 +152,8 @@ class Conversation:
             seen = self._found.altered.get(exchange)
             row = self.rows[exchange] = self._new_row(exchange, previous.get(exchange), seen)
             command = grammar.parse(exchange.ask, trigger)
-            row.command = (row.command and bool(seen and seen.ask == row.ask)) or bool(
-                command and command.name != "remember"
-            )
+            was_command = row.command and bool(seen and seen.ask == row.ask)
+            row.command = was_command or bool(command and command.name != "remember")
             allowed = (seen.recorded or seen.open) if seen else mark(redact(exchange.ask)) not in imported
             was_off = command.name == "off" if command and command.name in ("off", "on") else was_off
             row.recorded = recording and allowed and not was_off and not command and not row.command
@@ -188,9 +187,8 @@ class Conversation:
         self._file_in_space()
         left = [row for row in (*self._found.dropped, *replaced) if not row.left]
         branch = Branch([row.turn for row in left if row.recorded], [row.turn for row in resumed if row.recorded])
-        records: list[Record] = (
-            [branch] if (branch.left or branch.resumed) and self._store.chats.exists(self.id) else []
-        )
+        branches = (branch.left or branch.resumed) and self._store.chats.exists(self.id)
+        records: list[Record] = [branch] if branches else []
         if records or messages:
             header = Header(id=self.id, title=self._name, created=now(), space=self.place.space)
             self._store.chats.append(header, [*records, *messages])

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from backstory.base.files import digest
 from backstory.work.turn.ledger import Ledger, Row
@@ -26,6 +27,19 @@ class Alignment:
     """Another chat's only turn, which this one may be regenerating."""
     claimed: bool = False
     """Until its turn is noted, another request with the same history is taken for another chat's."""
+
+
+class Fit(NamedTuple):
+    """How well a known chat fits a history. Better fits compare higher."""
+
+    matched: int
+    from_its_start: bool
+    same_setting: bool
+    continues: bool
+    regenerates: bool
+    is_kept: bool
+    spared: int
+    """Minus the number of turns that it would set aside."""
 
 
 def slot(previous: Exchange | None, ask_key: str) -> str:
@@ -89,19 +103,15 @@ def find(ledger: Ledger, history: Sequence[Exchange], newest: Exchange, setting:
     best, best_fit = None, None
     for chat in dict.fromkeys(chats):
         found = align(chat, ledger.rows(chat), history, newest)
-        if (fit := _fit(found, history, newest, setting, chat in ledger.under_way)) and (
-            not best_fit or fit > best_fit
-        ):
+        fit = _fit(found, history, newest, setting, chat in ledger.under_way)
+        if fit and (not best_fit or fit > best_fit):
             best, best_fit = found, fit
-            if len(found.matched) == len(history) and all(fit[1:4]):
+            if len(found.matched) == len(history) and fit.from_its_start and fit.same_setting and fit.continues:
                 break
     return best
 
 
-def _fit(
-    found: Alignment, history: Sequence[Exchange], newest: Exchange, setting: str, busy: bool
-) -> tuple[int, ...] | None:
-    """Better fits compare higher."""
+def _fit(found: Alignment, history: Sequence[Exchange], newest: Exchange, setting: str, busy: bool) -> Fit | None:
     # The same words with another reply are weak evidence: too weak to set any turn aside.
     held = found.matched | ({} if found.dropped else found.altered)
     shared = sum(len(exchange.ask) + len(exchange.reply) for exchange in held)
@@ -115,12 +125,5 @@ def _fit(
     # A regenerated reply leaves its first attempt behind it in the same place.
     continues = all(row.slot == last.slot for row in found.rows[found.rows.index(last) :]) and not busy
     regenerates = any(row.ask == newest.ask_key for row in found.dropped)
-    return (
-        len(found.matched),
-        from_its_start,
-        last.setting == setting,
-        continues,
-        regenerates,
-        not last.left,
-        -len(found.dropped),
-    )
+    same_setting, spared = last.setting == setting, -len(found.dropped)
+    return Fit(len(found.matched), from_its_start, same_setting, continues, regenerates, not last.left, spared)

@@ -1,14 +1,12 @@
 """The turns that the proxy has seen, as digests, and what each chat's prompt was given."""
 
-import sqlite3
-import threading
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
 import msgspec
 
-from backstory.base import sqlite
 from backstory.base.home import Home
+from backstory.base.sqlite import Tables
 from backstory.work.turn.choices import Choices
 
 T = TypeVar("T")
@@ -57,73 +55,64 @@ _row = msgspec.json.Decoder(Row).decode
 
 class Ledger:
     def __init__(self, home: Home) -> None:
-        path = home.state / "turns.db"
-        self.lock = threading.RLock()
+        self._tables = Tables.open_or_replace(
+            home.state / "turns.db", _SCHEMA, lambda fault: home.report(f"{fault} Chats without a header start afresh.")
+        )
+        self.lock = self._tables.lock
         self._passing: dict[tuple[str, str], bytes] = {}
         self.under_way: set[str] = set()
         """Chats whose turn has begun but has no row yet."""
-        try:
-            self._connection = sqlite.connect(path, _SCHEMA)
-        except sqlite3.DatabaseError as error:
-            if not sqlite.is_corruption(error):
-                raise
-            home.report(f"{path} was corrupt ({error}). Chats without a chat header start afresh.")
-            sqlite.delete(path)
-            self._connection = sqlite.connect(path, _SCHEMA)
 
     def close(self) -> None:
-        self._connection.close()
-
-    def _query(self, sql: str, *parameters: Any) -> list[Any]:
-        with self.lock:
-            return self._connection.execute(sql, parameters).fetchall()
+        self._tables.close()
 
     def rows(self, chat: str) -> list[Row]:
         """In the order in which they were first seen."""
-        return [_row(row) for (row,) in self._query("SELECT row FROM turns WHERE chat = ? ORDER BY seq", chat)]
+        return [_row(row) for (row,) in self._tables.query("SELECT row FROM turns WHERE chat = ? ORDER BY seq", chat)]
 
     def chats_with(self, column: str, value: str) -> list[str]:
         """The chats that most lately had a turn with this `key` or `ask`."""
-        rows = self._query(f"SELECT chat FROM turns WHERE {column} = ? ORDER BY seq DESC LIMIT 64", value)
+        rows = self._tables.query(f"SELECT chat FROM turns WHERE {column} = ? ORDER BY seq DESC LIMIT 64", value)
         return list(dict.fromkeys(chat for (chat,) in rows))
 
     def save(self, chat: str, rows: Iterable[Row]) -> None:
         values = [(chat, row.turn, row.key, row.ask, msgspec.json.encode(row)) for row in rows]
         sql = "INSERT INTO turns VALUES (NULL, ?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET key = ?3, row = ?5"
-        with self.lock, self._connection:
-            self._connection.execute("BEGIN IMMEDIATE")
-            self._connection.executemany(sql, values)
+        with self._tables.transaction():
+            self._tables.execute_many(sql, values)
 
     def memo(self, chat: str, name: str, kind: type[T]) -> T | None:
-        rows = self._query("SELECT value FROM memos WHERE chat = ? AND name = ?", chat, name)
-        value = self._passing.get((chat, name)) or (rows[0][0] if rows else None)
+        sql = "SELECT value FROM memos WHERE chat = ? AND name = ?"
+        value = self._passing.get((chat, name)) or self._tables.value(sql, chat, name)
         return msgspec.json.decode(value, type=kind) if value else None
 
     def set_memo(self, chat: str, name: str, value: object, durable: bool = True) -> None:
         """What is said off the record is not `durable`: it stays in this process."""
         if durable:
             self._passing.pop((chat, name), None)
-            self._query("REPLACE INTO memos VALUES (?, ?, ?)", chat, name, msgspec.json.encode(value))
+            self._tables.query("REPLACE INTO memos VALUES (?, ?, ?)", chat, name, msgspec.json.encode(value))
         else:
             self._passing[chat, name] = msgspec.json.encode(value)
 
     def memos(self, chat: str, prefix: str, kind: type[T]) -> list[T]:
-        rows = self._query("SELECT value FROM memos WHERE chat = ? AND instr(name, ?) = 1", chat, prefix)
+        rows = self._tables.query("SELECT value FROM memos WHERE chat = ? AND instr(name, ?) = 1", chat, prefix)
         return [msgspec.json.decode(value, type=kind) for (value,) in rows]
 
     def erase_chat(self, chat: str) -> None:
         self._passing = {key: value for key, value in self._passing.items() if key[0] != chat}
         for table in ("turns", "memos"):
-            self._query(f"DELETE FROM {table} WHERE chat = ?", chat)
+            self._tables.query(f"DELETE FROM {table} WHERE chat = ?", chat)
 
     def erase_memos(self, holding: str) -> None:
         """Leave no trace of the memos that hold this text, as JSON spells it."""
         self._passing = {key: value for key, value in self._passing.items() if holding.encode() not in value}
-        self._query("DELETE FROM memos WHERE instr(CAST(value AS TEXT), ?)", holding)
-        self._query("PRAGMA wal_checkpoint(TRUNCATE)")
+        self._tables.query("DELETE FROM memos WHERE instr(CAST(value AS TEXT), ?)", holding)
+        self._tables.empty_journal()
 
     def copy_memos(self, source: str, target: str) -> None:
-        self._query("INSERT OR IGNORE INTO memos SELECT ?, name, value FROM memos WHERE chat = ?", target, source)
+        self._tables.query(
+            "INSERT OR IGNORE INTO memos SELECT ?, name, value FROM memos WHERE chat = ?", target, source
+        )
 
     def add_notice(self, chat: str, notice: str) -> None:
         """Have the chat's next reply tell the user something."""

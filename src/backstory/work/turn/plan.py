@@ -89,9 +89,9 @@ class Plan(msgspec.Struct):
             addition.blocks = [block for block in addition.blocks if block in keep]
         placed = set(self.blocks)
         if new := [block for block in wanted if block not in placed]:
-            (
-                self.standing if restarted or len(slots) == 1 else self.riders.setdefault(slots[-1], Addition())
-            ).blocks += new
+            from_the_start = restarted or len(slots) == 1
+            addition = self.standing if from_the_start else self.riders.setdefault(slots[-1], Addition())
+            addition.blocks += new
 
     def gather(self) -> None:
         """Give up the cache to save the riders' headings."""

@@ -92,12 +92,8 @@ class Prompt:
 
     def _recall(self, slot: str, cap: int, used: int) -> None:
         plan = self.plan
-        share = (
-            cap
-            - sum(Addition(addition.blocks).tokens for addition in plan.additions() if addition.blocks)
-            - EXCERPT_FRAME
-        )
-        budget = min(self.settings.recall_tokens, share)
+        standing = sum(Addition(addition.blocks).tokens for addition in plan.additions() if addition.blocks)
+        budget = min(self.settings.recall_tokens, cap - standing - EXCERPT_FRAME)
         if budget <= 0:
             return
         excerpts = self._excerpts(budget)

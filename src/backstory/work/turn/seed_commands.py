@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from backstory.base.errors import BackstoryError, NotFound
-from backstory.base.text import BYTES_PER_TOKEN, shorten, terms
+from backstory.base.text import BYTES_PER_TOKEN, counted, shorten, terms
 from backstory.kinds.seed_table import Row, frequent_words
 from backstory.kinds.seeds import COMPACTED, Seed
 from backstory.work.seeds import grammar as forms
@@ -118,29 +118,24 @@ def inject(turn: "Turn", argument: str) -> str:
         names = selection.selected(store, (*conversation.choices.seeds, *turn.caller.seeds))[0]
         return f"Injected: {_names(names) or 'nothing'}. `/memories inject cats/diet` adds a file, `cats/*` a category."
     names = selection.inject(store, conversation.id, _patterns(turn, argument), turn.place.actor)
-    size = sum(
-        (store.seeds.folder / name).stat().st_size for name in selection.selected(store, conversation.choices.seeds)[0]
-    )
-    cut = " That is more than fits the context, so it is cut to the most relevant exchanges." * (
-        size // BYTES_PER_TOKEN > turn.context // 2
-    )
-    return f"Injected {_names(names)}, until `/memories remove`.{cut}"
+    injected = selection.selected(store, conversation.choices.seeds)[0]
+    receipt = f"Injected {_names(names)}, until `/memories remove`."
+    if sum((store.seeds.folder / name).stat().st_size for name in injected) // BYTES_PER_TOKEN > turn.context // 2:
+        return f"{receipt} That is more than fits the context, so it is cut to the most relevant exchanges."
+    return receipt
 
 
 def remove(turn: "Turn", argument: str) -> str:
     patterns = [] if argument.lower() in ("", "all", "*") else _patterns(turn, argument)
     names = selection.remove(turn.store, turn.conversation.id, patterns, turn.place.actor)
     kept = selection.selected(turn.store, turn.caller.seeds)[0]
-    note = f" Your client's settings still inject {_names(kept)}." if kept else ""
-    return (
-        f"Removed {_names(names)} from this chat's prompt." if names else "That is not injected in this chat."
-    ) + note
+    receipt = f"Removed {_names(names)} from this chat's prompt." if names else "That is not injected in this chat."
+    return f"{receipt} Your client's settings still inject {_names(kept)}." if kept else receipt
 
 
 def _names(names: Sequence[str]) -> str:
-    return ", ".join(f"`{name}`" for name in names[:PAGE]) + (
-        f" and {len(names) - PAGE:,} more" if names[PAGE:] else ""
-    )
+    more = f" and {len(names) - PAGE:,} more" if len(names) > PAGE else ""
+    return ", ".join(f"`{name}`" for name in names[:PAGE]) + more
 
 
 def delete(turn: "Turn", argument: str) -> str:
@@ -149,7 +144,7 @@ def delete(turn: "Turn", argument: str) -> str:
     names = turn.store.seeds.select(pattern)
     if pattern == argument and (len(names) > 1 or "*" in pattern or "/" not in pattern):
         turn.conversation.row.pending = {"delete": pattern}
-        return f"Delete {len(names):,} saved file{'s' * (len(names) > 1)}: {_names(names)}? Reply `yes` to confirm."
+        return f"Delete {counted(len(names), 'saved file')}: {_names(names)}? Reply `yes` to confirm."
     saving.delete(turn.store, names, turn.place)
     return f"Deleted {_names(names)}. `/memories undo` takes that back."
 
@@ -170,9 +165,8 @@ def table(turn: "Turn", argument: str) -> str:
     rows, total = turn.store.seeds.table(part, (page - 1) * PAGE, PAGE)
     if not rows:
         raise NotFound("The table of memories has nothing there. `save memory` saves a reply.")
-    more = f"\n\n{total:,} files in all. `/memories table {f'{part} page'.strip()} {page + 1}` goes on." * (
-        total > page * PAGE
-    )
+    onward = f"{part} page {page + 1}".strip()
+    more = f"\n\n{total:,} files in all. `/memories table {onward}` goes on." if total > page * PAGE else ""
     return "Table of memories:\n\n| File | Keywords | Summary |\n|---|---|---|\n" + "\n".join(map(_row, rows)) + more
 
 
