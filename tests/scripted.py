@@ -98,11 +98,11 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body, model = json.loads(self.rfile.read(int(self.headers["content-length"]))), self.server
+        model.headers.append(self.headers)
         if self.path != "/v1/chat/completions":
             self.do_GET(body)
             return
         model.requests.append(body)
-        model.headers.append(self.headers)
         reply = model.replies.pop(0) if model.replies else model.respond(body)
         with contextlib.suppress(ConnectionError):
             self.answer({"content": reply} if isinstance(reply, str) else reply, body.get("stream"))

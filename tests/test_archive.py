@@ -1,6 +1,8 @@
 import pytest
 from scripted import stored
 
+from backstory import BackstoryError
+
 with_and_without_header = pytest.mark.parametrize("headers", [{}, {"chat": "1"}], ids=["no header", "header"])
 
 
@@ -243,3 +245,13 @@ def test_editing_what_was_said_off_the_record_keeps_it_off(chat, home):
     talk.messages[2]["content"] = "I hid the zeppelin."
     talk.say("Go on.")
     assert "zeppelin" not in stored(home)
+
+
+def test_chats_whose_ids_differ_only_in_case_are_not_mixed_on_a_disk_that_ignores_it(memory, archive, chat):
+    archive("Work", "The first chat.")
+    if not memory.chats.path("work").exists():
+        memory.chats.path("Work").rename(memory.chats.path("work"))
+    with pytest.raises(BackstoryError, match="cannot tell the chat id “work” from “Work”"):
+        archive("work", "The second chat.")
+    assert "cannot tell the chat id" in chat(chat="work").say("The third chat.")
+    assert [message.content for message in memory.chats.load("work").messages] == ["The first chat."]

@@ -1,9 +1,10 @@
 import shutil
 import threading
+from contextlib import ExitStack
 
 import pytest
 from huggingface_hub import hf_hub_download
-from scripted import eventually
+from scripted import Model, eventually
 
 from backstory import Memory
 
@@ -104,3 +105,19 @@ def test_keywords_serve_while_the_model_is_missing(memory, archive, tmp_path):
     archive("dog", "My labrador snores.")
     assert found(memory, "labrador") == ["chat:dog#1"]
     assert "could not be fetched" in memory.status().faults[0]
+
+
+@pytest.mark.parametrize(
+    ("elsewhere", "key", "sent"), [(False, "", "Bearer ours"), (True, "", None), (True, "theirs", "Bearer theirs")]
+)
+def test_the_model_servers_key_goes_to_no_other_server(memory, model, elsewhere, key, sent):
+    with ExitStack() as stack:
+        stack.callback((other := Model()).stop)
+        server = other if elsewhere else model
+        Embeddings(server)
+        memory.home.configure(
+            {"embedder": "e", "embedder_url": server.url, "upstream_key": "ours", "embedder_key": key}
+        )
+        memory.remember("User pet: labrador")
+        assert memory.search("hound")
+        assert {headers["authorization"] for headers in server.headers} == {sent}

@@ -252,3 +252,14 @@ def test_hand_written_markdown_keeps_its_meaning(memory, home):
     write(home, "global.md", "- AI Tone: dry\n**Bot name:** Max\n1. User job: nurse\n")
     assert [saved.text for saved in memory.remember("User job: pilot")[0].replaced] == ["1. User job: nurse"]
     assert [fact.text for fact in memory.facts.visible(Place(space="story"))] == ["User job: pilot"]
+
+
+def test_the_history_of_new_facts_holds_no_copy_of_their_file_and_undoes_each(memory):
+    for number in range(30):
+        memory.remember(f"Label {number}: {'long ' * 100}")
+    file = memory.facts.folder / "global.md"
+    lines = file.read_bytes().splitlines(keepends=True)
+    assert sum(path.stat().st_size for path in memory.home.history.folder.iterdir()) < 3 * file.stat().st_size
+    for number in range(29, 0, -1):
+        memory.undo()
+        assert file.read_bytes() == b"".join(lines[:number])

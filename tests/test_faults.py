@@ -154,6 +154,40 @@ def test_a_request_past_the_limit_is_refused(url):
     assert (response.status_code, "limit of 64 MB" in response.text) == (400, True)
 
 
+def nested(depth):
+    return b'{"messages":[{"role":"user","content":"hi"}],"x":' + b"[" * (depth - 1) + b"]" * (depth - 1) + b"}"
+
+
+@pytest.mark.parametrize(
+    ("body", "limit"),
+    [
+        (nested(201), "200 levels"),
+        (nested(980), "200 levels"),
+        (nested(100_000), "200 levels"),
+        (b'{"x":[' + b"[]," * 1_000_000 + b"[]]}", "2,000,000 commas"),
+    ],
+    ids=["201 deep", "980 deep", "100,000 deep", "many values"],
+)
+@pytest.mark.parametrize("path", ["v1/chat/completions", "tools/recall"])
+def test_json_past_a_limit_is_refused_by_name(url, path, body, limit):
+    response = http.post(f"{url}/{path}", content=body)
+    assert (response.status_code, f"limit of {limit}" in response.text) == (400, True)
+
+
+def test_a_request_may_be_as_deep_as_the_limit_but_not_have_too_many_messages(url):
+    assert http.post(f"{url}/v1/chat/completions", content=nested(200)).status_code == 200
+    response = http.post(f"{url}/v1/chat/completions", json={"messages": [{"role": "user", "content": "a"}] * 50_001})
+    assert (response.status_code, "limit of 50,000 messages" in response.text) == (400, True)
+
+
+def test_a_program_may_end_without_closing_while_vectors_are_being_made(home):
+    (home / "notes").mkdir(parents=True)
+    (home / "notes/long.md").write_text("".join(f"Sentence {n} is of bees. " for n in range(40_000)), encoding="utf-8")
+    program = "import backstory, time; print(len(backstory.Memory().search('bees'))); time.sleep(1)"
+    ended = subprocess.run([sys.executable, "-c", program], capture_output=True, encoding="utf-8")
+    assert (ended.returncode, ended.stdout, ended.stderr) == (0, "1\n", "")
+
+
 def test_a_store_of_a_later_release_is_left_alone(home):
     (home / "state").mkdir(parents=True)
     (home / "state/version").write_bytes(b"2\n")

@@ -1,6 +1,7 @@
 """Notes and skills as files: reading what people wrote, and writing what others can read."""
 
 import os
+import shutil
 import sys
 import tempfile
 import unicodedata
@@ -205,6 +206,19 @@ def test_the_watcher_follows_edits_renames_and_deletions(memory, put):
     wait_for("quince", [])
     put("moved/SKILL.md", "Steps.")
     wait_for("beets", [])
+
+
+@pytest.mark.parametrize("clear", [shutil.rmtree, lambda folder: folder.rename(folder.with_name("old"))])
+def test_the_watcher_follows_a_folder_that_a_sync_program_has_replaced(memory, put, clear):
+    put("a.md", "Leeks.")
+    memory.start()
+    for word in ("beets", "kale"):  # The second can only be found by the watcher.
+        path = put("a.md", word)
+        eventually(lambda word=word: found(memory, word))
+    clear(path.parent)
+    for word in ("quince", "chard"):
+        put("a.md", word)
+        eventually(lambda word=word: found(memory, word))
 
 
 def test_changes_made_while_we_were_off_are_found_at_start(home, put):

@@ -1,3 +1,7 @@
+import os
+import re
+from datetime import date, datetime
+
 import pytest
 
 TOPICS = {
@@ -145,7 +149,7 @@ def test_why_names_what_was_given_and_where_from(chat, memory, topics):
     talk = chat()
     talk.say("What can my parrot whistle?")
     why = talk.say("/memories why")
-    assert "- User name: Yusuf (global, `fact:" in why
+    assert f"- User name: Yusuf (global, saved {date.today()}, `fact:" in why
     assert "tango. (2026-03-04, from “My parrot Kiwi can whistle a tango.”, `chat:c0#1`)" in why
 
 
@@ -172,3 +176,20 @@ def test_a_changed_fact_hides_only_the_sentences_that_state_it(archive, memory):
     assert "bridge in Lyon" in memory.recall("Where did I propose to Marta?").text
     assert "Boeing" not in memory.recall("Where do I work?").text
     assert "live in Lyon" not in memory.recall("Where do I live?").text
+
+
+def test_why_gives_each_items_text_and_date(archive, chat, memory, model):
+    archive("farm", "I keep goats.")
+    model.replies = ['["User keeps goats"]']
+    memory.learning.run()
+    memory.remember("User tea: oolong")
+    with (file := memory.facts.folder / "global.md").open("a", encoding="utf-8") as facts:
+        facts.write("User city: Lyon\n")
+    os.utime(file, (noon := datetime(2026, 5, 6, 12).timestamp(), noon))
+    talk = chat()
+    talk.say("What is 12 times 12?")
+    assert re.findall(r"- (.*), `", talk.say("/memories why")) == [
+        f"User tea: oolong (global, saved {date.today()}",
+        "User city: Lyon (global, saved by 2026-05-06",
+        "User keeps goats (learned 2026-03-04",
+    ]

@@ -69,7 +69,6 @@ def test_other_paths_pass_through(url, model):
     [
         (b"{", "not valid JSON"),
         (b"\xff", "not valid JSON"),
-        (b"[" * 100_000, "not valid JSON"),
         (b"[]", "JSON object"),
         (b'{"messages": []}', "`messages`"),
         (b'{"messages": ["hi"]}', "`messages[0]`"),

@@ -297,3 +297,14 @@ def test_the_command_line_does_the_same(cli, archive, chat, model, home):
 
 def test_a_save_that_cannot_be_read_never_reaches_the_model(talk, home):
     assert "Not saved: Give one reply or one range" in talk.say("save memory 1 and 3; category a; name b")
+
+
+def test_a_corrupt_table_of_the_old_plugin_is_named_and_left_as_it_is(memory, archive):
+    archive("c", "What do cats eat?", "Meat.")
+    memory.save("c", "cats", "diet")
+    (table := memory.seeds.folder / "TOM_A-I.json").write_bytes(b'[{"fileName": "cats/di')
+    memory.library.rescan()
+    [problem] = memory.status().problems
+    assert "TOM_A-I.json is not a table of memories" in problem
+    assert [row.summary for row in memory.seeds.table()[0]] == ["What do cats eat? → Meat."]
+    assert table.read_bytes() == b'[{"fileName": "cats/di'

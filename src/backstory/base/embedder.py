@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from backstory.base.errors import ModelError, Unreachable, explain
 from backstory.base.files import expanded, read_bytes
-from backstory.base.settings import Settings
+from backstory.base.settings import Settings, base_url
 
 Floats = NDArray[np.float32]
 MAX_TOKENS = 256
@@ -153,7 +153,7 @@ class RemoteEmbedder(Embedder):
     def __init__(self, model: str, url: str, key: str, prefixes: Sequence[str]) -> None:
         import httpx2 as httpx
 
-        from backstory.base.model import base_url, client_options
+        from backstory.base.model import client_options
 
         super().__init__(model, base_url(url), prefixes)
         self._url = f"{base_url(url)}/embeddings"
@@ -184,7 +184,19 @@ def unit(vectors: Floats) -> Floats:
 
 
 def embedder_for(settings: Settings) -> Embedder | None:
-    return _shared(settings.embedder, settings.embedder_url, settings.upstream_key, settings.embedder_prefixes)
+    return _shared(settings.embedder, settings.embedder_url, _key(settings), settings.embedder_prefixes)
+
+
+def _key(settings: Settings) -> str:
+    """The model server's key is shown to no other server."""
+    if settings.embedder_key or not (settings.embedder_url and settings.upstream_key):
+        return settings.embedder_key
+    model_servers = [settings.upstream] if settings.upstream else settings.discover
+    return settings.upstream_key if _origin(settings.embedder_url) in map(_origin, model_servers) else ""
+
+
+def _origin(url: str) -> list[str]:
+    return base_url(url).lower().replace("//localhost:", "//127.0.0.1:").split("/")[:3]
 
 
 @cache

@@ -8,16 +8,18 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import quote
 
 from backstory.base.errors import BackstoryError
 
+T = TypeVar("T")
 MAX_FILE_BYTES = 64 * 2**20
 RESERVED_NAME = re.compile(r"global|con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
 
 
 def digest(*parts: str | bytes, size: int = 8) -> str:
-    data = b"\0".join(part.encode(errors="replace") if isinstance(part, str) else part for part in parts)
+    data = b"\0".join([part.encode(errors="replace") if isinstance(part, str) else part for part in parts])
     return hashlib.blake2b(data, digest_size=size).hexdigest()
 
 
@@ -39,12 +41,12 @@ def decode(data: bytes) -> str:
 def read_text(path: Path) -> str:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise BackstoryError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 2**20} MB.")
-    return decode(path.read_bytes())
+    return decode(_patiently(path.read_bytes))
 
 
 def read_bytes(path: Path) -> bytes | None:
     try:
-        return path.read_bytes()
+        return _patiently(path.read_bytes)
     except (FileNotFoundError, NotADirectoryError):
         return None
 
@@ -66,6 +68,11 @@ def stamp(path: Path | str) -> str:
 def changed_at(stamp: str) -> float:
     """In seconds, as `time.time` gives them."""
     return int(stamp.partition(":")[0]) / 1e9
+
+
+def inode(path: Path) -> int | None:
+    """Tells a file or folder from another that has taken its name."""
+    return int(current.rpartition(":")[2]) if (current := stamp(path)) else None
 
 
 def walk(folder: Path) -> Iterator[str]:
@@ -126,14 +133,13 @@ def rename(source: Path, target: Path) -> None:
     _patiently(source.replace, target)
 
 
-def _patiently(action: Callable[..., object], *arguments: object) -> None:
-    """Windows refuses to replace or delete a file while a reader or a virus scanner has it open."""
+def _patiently(action: Callable[..., T], *arguments: object) -> T:
+    """Windows refuses to replace or delete a file that another program has open, and to open one meanwhile."""
     for pause in (0.01, 0.05, 0.2, 0.5) if os.name == "nt" else ():
         with contextlib.suppress(PermissionError):
-            action(*arguments)
-            return
+            return action(*arguments)
         time.sleep(pause)
-    action(*arguments)
+    return action(*arguments)
 
 
 def append_lines(path: Path, lines: bytes) -> None:

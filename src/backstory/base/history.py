@@ -14,6 +14,8 @@ from backstory.base.files import append_lines, decode, digest, read_bytes, renam
 USER = ""
 """The actor for all that the user does outside a chat. Inside one, the actor is `chat:<id>`."""
 BACKGROUND = "background"
+_LINE_BY_LINE = "revised"
+"""No file has this digest, so an undo goes line by line."""
 _encode = msgspec.json.Encoder().encode_lines
 
 
@@ -29,6 +31,8 @@ class Edit(msgspec.Struct, omit_defaults=True):
 
     @classmethod
     def between(cls, path: str, before: bytes | None, after: bytes | None, by_line: bool) -> "Edit":
+        if by_line and before and after and (added := _appended(before, after)):
+            return cls(path, None, _LINE_BY_LINE, added)  # A copy for each new line would grow with the square.
         edit = cls(path, before, _fingerprint(after))
         if by_line:
             old, new = _lines(before), _lines(after)
@@ -46,8 +50,7 @@ class Edit(msgspec.Struct, omit_defaults=True):
         removed = [(number, line) for number, old_line in self.removed if (line := revise(old_line)) is not None]
         if (before, added, removed) == (old, self.added, self.removed):
             return self
-        # No file has this digest, so an undo goes line by line.
-        return Edit(self.path, _joined(before), "revised", added, removed) if added or removed else None
+        return Edit(self.path, _joined(before), _LINE_BY_LINE, added, removed) if added or removed else None
 
     def reverted(self, current: bytes | None) -> bytes | None:
         if _fingerprint(current) == self.after or current == self.before:
@@ -104,11 +107,12 @@ class History:
 
     def actions(self, actor: str | None = None) -> Iterator[Action]:
         """Newest first."""
-        pattern = "*.jsonl" if actor is None else f"*-{digest(actor, size=4)}.*.jsonl"
-        for path in sorted(self.folder.glob(pattern), key=lambda path: path.name, reverse=True):
-            with path.open("rb") as file:
+        ending = "" if actor is None else f"-{digest(actor, size=4)}."
+        names = os.listdir(self.folder) if self.folder.is_dir() else []  # noqa: PTH208 (strings are far faster)
+        for name in sorted((name for name in names if name.endswith(".jsonl") and ending in name), reverse=True):
+            with (self.folder / name).open("rb") as file:
                 action = msgspec.json.decode(file.readline(), type=Action)
-            yield msgspec.structs.replace(action, state=path.name.split(".")[1])
+            yield msgspec.structs.replace(action, state=name.split(".")[1])
 
     def find(self, actor: str, id: str | None) -> Action:
         for action in self.actions(None if id else actor):
@@ -160,6 +164,12 @@ class History:
 
 def _fingerprint(content: bytes | None) -> str:
     return "" if content is None else digest(content)
+
+
+def _appended(before: bytes, after: bytes) -> list[str]:
+    """The lines at the end, if nothing else has changed and each of them is new."""
+    lines = after[len(before) :].splitlines() if before.endswith(b"\n") and after.startswith(before) else []
+    return [line.decode() for line in lines] if set(lines).isdisjoint(before.splitlines()) else []
 
 
 def _joined(lines: list[str]) -> bytes | None:

@@ -16,6 +16,7 @@ import msgspec
 from backstory.base.errors import Cancelled, ModelError, Unreachable
 from backstory.base.home import Home
 from backstory.base.reasoning import without_reasoning
+from backstory.base.settings import base_url
 
 Json = dict[str, Any]
 ASSUMED_CONTEXT = 4096
@@ -35,11 +36,6 @@ def client_options() -> dict[str, Any]:
     """llama-server drops a connection that is reused after a stream, and no web proxy should see local chats."""
     limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
     return {"limits": limits, "trust_env": False, "verify": _tls(), "timeout": httpx.Timeout(None, connect=5)}
-
-
-def base_url(url: str) -> str:
-    url = (url if "://" in url else f"http://{url}").rstrip("/")
-    return url if url.count("/") > 2 else f"{url}/v1"
 
 
 @dataclass(frozen=True)

@@ -63,6 +63,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     """A Hugging Face repository or a folder with an ONNX model, a model at `embedder_url`, or `none`."""
     embedder_url: str = ""
     """A server with `/v1/embeddings`, as in `http://127.0.0.1:1234/v1`."""
+    embedder_key: str = ""
+    """Its API key. Empty: `upstream_key` if it is the model server, and otherwise none."""
     embedder_prefixes: Names = ()
     """What the model expects before a question and before a passage. Known for nomic, E5 and EmbeddingGemma."""
     max_results: Positive = 5
@@ -141,6 +143,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     """Folders whose content, when a tool reads it, is never learned."""
     excluded_paths: Names = ()
     """A chat that touches one of these paths is not learned from."""
+
+
+def base_url(url: str) -> str:
+    """A server's address as people type it, completed to the form `http://127.0.0.1:1234/v1`."""
+    url = (url if "://" in url else f"http://{url}").rstrip("/")
+    return url if url.count("/") > 2 else f"{url}/v1"
 
 
 def load_settings(file: Path, overrides: Mapping[str, Any], inherited: Settings | None = None) -> Settings:

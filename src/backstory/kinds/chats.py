@@ -1,5 +1,6 @@
 """The archive: a file for each chat, `chats/<id>.jsonl`, that only ever grows at its end."""
 
+import contextlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -194,7 +195,9 @@ class Chats(Kind):
         """`header` is written only if the chat has no file yet."""
         with self.home.locked():
             path = self.off_path(header.id) if self.is_off(header.id) else self.path(header.id)
-            start = [] if path.exists() and path.stat().st_size else [header]
+            if first := _first_line(path):
+                _check_owner(parse_line(first), header.id)
+            start = [] if first else [header]
             stored = [for_storing(record) if isinstance(record, Message) else record for record in records]
             stored = [record for record in stored if not isinstance(record, Message) or record.content or record.calls]
             self.home.append(path, _encode([*start, *stored]))
@@ -214,6 +217,7 @@ class Chats(Kind):
         path = self.path(header.id)
         data = change.read(path) or b""
         chat = parse(data, path) if data else Chat(header)
+        _check_owner(chat.header, header.id)
         ours: dict[str, list[Message]] = {}
         for message in [*reversed(chat.left), *reversed(chat.messages)]:
             ours.setdefault(_message_id(header.id, message), []).append(message)
@@ -237,6 +241,18 @@ class Chats(Kind):
         if records or new:
             change.write(path, _extended(data, [*records, *new]), by_line=bool(data))
         return len(new)
+
+
+def _first_line(path: Path) -> bytes:
+    with contextlib.suppress(FileNotFoundError), path.open("rb") as file:
+        return file.readline()
+    return b""
+
+
+def _check_owner(first: Record | None, id: str) -> None:
+    """On Windows and macOS, ids that differ only in letter case name one file."""
+    if isinstance(first, Header) and first.id != id and first.id.lower() == id.lower():
+        raise BackstoryError(f"This disk cannot tell the chat id “{id}” from “{first.id}”. Give the chat another id.")
 
 
 def _extended(data: bytes, records: Sequence[Record]) -> bytes:

@@ -4,7 +4,8 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from datetime import date
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import takewhile
 from pathlib import Path
 from typing import Literal, NamedTuple
 from urllib.parse import unquote
@@ -26,7 +27,7 @@ SPACE_PREFIX = "space."
 _WHERE = {"global": "for all chats (global)", "space": "for this space", "chat": "for this chat"}
 
 
-class Fact(msgspec.Struct, frozen=True):
+class Fact(msgspec.Struct, frozen=True, dict=True):
     id: str
     text: str
     label: str
@@ -37,13 +38,13 @@ class Fact(msgspec.Struct, frozen=True):
     file: str
     overridden: bool = False
 
-    @property
+    @cached_property
     def key(self) -> str:
         """Facts with one key contradict each other, so only one is in force."""
         label = squeeze(self.label.casefold())
         return label if label and not phrasing.holds_several(label) else _plain(self.text)
 
-    @property
+    @cached_property
     def confined_to(self) -> tuple[str | None, str]:
         """The only space and the only chat that see it."""
         if self.scope == "global":
@@ -83,7 +84,7 @@ class Facts(Kind):
         return path.parent == self.folder and path.suffix.lower() == ".md"
 
     def entries(self, path: Path) -> list[Entry]:
-        changed = date.fromtimestamp(path.stat().st_mtime).isoformat()
+        changed = _changed(path)
         return [
             Entry(
                 item=fact.id,
@@ -127,8 +128,17 @@ class Facts(Kind):
     def visible(self, place: Place = OUTSIDE) -> list[Fact]:
         """Global facts, then the space's, then the chat's. Of those with one label, the last is in force."""
         paths = [*self._paths("global", place), *self._paths("space", place), *self._paths("chat", place)]
-        facts = [fact for path in paths for fact in facts_in(path)]
-        return _mark_overridden([fact for fact in facts if fact.confined_to[0] in (None, file_key(place.space))])
+        spaces = None, file_key(place.space)
+        return _mark_overridden([fact for path in paths for fact in facts_in(path) if fact.confined_to[0] in spaces])
+
+    def saved_on(self, facts: Sequence[Fact]) -> dict[str, str]:
+        """The files hold no dates. The history knows those that we saved; others are no newer than their file."""
+        dates, unknown = {}, {fact.id: fact for fact in facts}
+        for action in takewhile(lambda _: unknown, self.home.history.actions()):
+            if action.state == "done" and action.summary.startswith("Remember "):
+                for id in [id for id, fact in unknown.items() if fact.text in action.summary]:
+                    dates[unknown.pop(id).id] = f"saved {action.time.date()}"
+        return dates | {id: f"saved by {_changed(Path(fact.file))}" for id, fact in unknown.items()}
 
     def matching(self, words: str, place: Place = OUTSIDE) -> list[Fact]:
         """By whole line, else by label, else by words."""
@@ -226,6 +236,10 @@ class Facts(Kind):
         return sorted((self.folder / name for name in names), key=lambda path: (stamp(path), path))
 
 
+def _changed(path: Path) -> str:
+    return date.fromtimestamp(path.stat().st_mtime).isoformat()
+
+
 def _scope(line: str, asked: str | None, place: Place) -> Scope:
     if asked == "chat" or (not asked and place.chat and not phrasing.is_personal(line)):
         return "chat"
@@ -263,6 +277,7 @@ def _plain(text: str) -> str:
     return re.sub(r"\s*:\s*", ": ", squeeze(caseless(text))).rstrip(". ")
 
 
+@lru_cache(maxsize=20_000)
 def _fact(line: str, path: Path) -> Fact:
     scope, owner = _owner(path.name)
     id = f"fact:{digest(scope, owner, _plain(line), size=5)}"

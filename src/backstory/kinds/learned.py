@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from datetime import date
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -20,7 +19,7 @@ from backstory.kinds.findings import Finding, Link, Verdict
 from backstory.kinds.forgotten import Forgotten
 from backstory.kinds.kind import Kind
 from backstory.kinds.learned_folder import LearnedFolder, stated
-from backstory.kinds.learned_items import Item, Use
+from backstory.kinds.learned_items import Item
 from backstory.kinds.learned_pages import MEMORY
 
 MAX_ITEM_CHARACTERS = 2000
@@ -140,7 +139,4 @@ class Learned(Kind):
 
     def count_use(self, ids: Iterable[str]) -> None:
         if known := {id for id in ids if id.startswith("learned:") and id in self.folder.view().items}:
-            with self.folder.writing(), self.home.change(None) as change:
-                uses = self.folder.uses()
-                uses |= {id: Use(uses.get(id, Use()).count + 1, date.today()) for id in known}
-                self.folder.set_uses(uses, change)
+            self.folder.count_uses(known)

@@ -10,7 +10,7 @@ from typing import TypeVar
 import msgspec
 
 from backstory.base.errors import BackstoryError
-from backstory.base.files import digest, file_key, read_bytes, read_text, stamp
+from backstory.base.files import digest, file_key, read_bytes, read_text, replace_files, stamp
 from backstory.base.history import BACKGROUND
 from backstory.base.home import Change, Home
 from backstory.base.text import terms
@@ -93,7 +93,7 @@ class LearnedFolder:
 
     def _build(self, changed: Collection[str]) -> View:
         facts, settings = [fact for fact in self._facts.all() if fact.scope != "chat"], self._home.settings
-        self._fact_files = {str(self._facts.folder / "global.md"), *(fact.file for fact in facts)}
+        self._fact_files = {str(self._facts.folder), *(fact.file for fact in facts)}
         key, written, edits = self._key(), _load(self._written, Written, Written()), Edits()
         for name in (MEMORY, SUMMARY):
             if (data := read_bytes(self.path / name)) and digest(data) != written.stamps.get(name):
@@ -129,8 +129,17 @@ class LearnedFolder:
     def uses(self) -> dict[str, Use]:
         return _load(self._uses, dict[str, Use], {})
 
-    def set_uses(self, uses: dict[str, Use], change: Change) -> None:
-        change.write(self._uses, msgspec.json.encode(uses))
+    def count_uses(self, ids: Collection[str]) -> None:
+        """Uses only rank and fade items, so the files are written again only if a summary changes."""
+        with self._home.locked():
+            view, uses = self.current(), self.uses()
+            uses |= {id: Use(uses.get(id, Use()).count + 1, date.today()) for id in ids}
+            replace_files({self._uses: msgspec.json.encode(uses)})
+            learned_items.weigh(view.items.values(), uses, self._home.settings.unused_days)
+            if learned_items.summaries(view.items.values()) == view.summaries:
+                view.key = self._key()
+            else:
+                self.publish()
 
     def follow(self, paths: Collection[Path]) -> None:
         """Most writes are a turn added to a chat, which changes nothing here."""
@@ -138,9 +147,12 @@ class LearnedFolder:
             if self._writing or not self.path.is_dir():
                 return
             changed = {chat for path in paths if self._chats.owns(path) and (chat := self._unsettled(path))}
-            ours = (p == self._forgotten.path or self._facts.owns(p) or p.is_relative_to(self.path) for p in paths)
-            if changed or any(ours):
+            if changed or any(path == self._forgotten.path or path.is_relative_to(self.path) for path in paths):
                 self.publish(changed)
+            elif any(map(self._facts.owns, paths)):
+                # A new fact may outrank an item. The next reader works that out, so that a save need not wait.
+                self._view = None
+                self._home.mark_stale([self.path / MEMORY])
 
     def _unsettled(self, path: Path) -> str | None:
         """The chat in this file, if it no longer vouches for the same findings."""

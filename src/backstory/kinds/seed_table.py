@@ -74,7 +74,7 @@ class SeedTable:
     def drop(self, name: str, change: Change) -> None:
         """So that neither we nor the plugin describe a later file by this one."""
         change.write(self._written_path(name), None)
-        for path in self._shards():
+        for path in self.shards():
             if name in _shard(path, stamp(path)):
                 entries = msgspec.json.decode(decode(change.read(path) or b"[]"))
                 kept = [entry for entry in entries if entry.get("fileName") != name]
@@ -83,20 +83,28 @@ class SeedTable:
     def _written_path(self, name: str) -> Path:
         return self._home.state / "seeds" / f"{digest(name)}.json"
 
-    def _shards(self) -> list[Path]:
+    def shards(self) -> list[Path]:
         folder = self._home.memories
         return [folder / name for name in _SHARDS]
 
     def _plugins_entry(self, name: str) -> dict[str, Any] | None:
         """The plugin sometimes files an entry in the wrong shard."""
-        return next(filter(None, (_shard(path, stamp(path)).get(name) for path in self._shards())), None)
+        return next(filter(None, (_shard(path, stamp(path)).get(name) for path in self.shards())), None)
+
+
+def read_shard(path: Path) -> dict[str, dict[str, Any]]:
+    """One part of the plugin's table, by the names of the files that it describes."""
+    try:
+        return {entry["fileName"]: entry for entry in msgspec.json.decode(read_text(path), type=list[dict[str, Any]])}
+    except (msgspec.DecodeError, RecursionError, KeyError, TypeError) as error:
+        raise BackstoryError(f"{path} is not a table of memories ({error}), so it is not used.") from error
 
 
 @lru_cache(maxsize=24)
 def _shard(path: Path, stamp: str) -> dict[str, dict[str, Any]]:
-    with contextlib.suppress(BackstoryError, OSError, msgspec.DecodeError, LookupError, TypeError):
-        return {entry["fileName"]: entry for entry in msgspec.json.decode(read_text(path))}
-    return {}  # It only adds to what code can say about each file.
+    with contextlib.suppress(BackstoryError, OSError):  # Code can describe each file, and `status` names the fault.
+        return read_shard(path)
+    return {}
 
 
 def frequent_words(seeds: Sequence["Seed"]) -> list[str]:

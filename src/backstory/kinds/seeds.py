@@ -19,7 +19,7 @@ from backstory.base.files import decode, read_text, stamp
 from backstory.base.home import Change, Home
 from backstory.base.text import caseless, squeeze
 from backstory.kinds.kind import Kind
-from backstory.kinds.seed_table import Row, SeedTable
+from backstory.kinds.seed_table import Row, SeedTable, read_shard
 
 COMPACTIONS = "compactions"
 """The plugin's own folder, which is no category."""
@@ -67,12 +67,18 @@ class Seeds(Kind):
 
     def files(self) -> Iterator[str]:
         folder = str(self.folder)
-        return (folder + os.sep + name.replace("/", os.sep) for name in self.all())
+        yield from (folder + os.sep + name.replace("/", os.sep) for name in self.all())
+        yield from (str(path) for path in self.descriptions.shards() if path.exists())
 
     def owns(self, path: Path) -> bool:
+        if path.parent == self.folder:
+            return path in self.descriptions.shards()
         return path.suffix.lower() == ".json" and path.parent.parent == self.folder and _is_category(path.parent.name)
 
     def entries(self, path: Path) -> list[Entry]:
+        if path.parent == self.folder:
+            read_shard(path)  # Only so that a corrupt one is named.
+            return []
         name = f"{path.parent.name}/{path.name}"
         row = self.row(name)
         entry = partial(Entry, item=f"seed:{name}", title=name, tags=tuple(row.keywords), description=row.summary)

@@ -30,7 +30,7 @@ FORMAT = 1
 MANIFEST = "backstory.json"
 FORGOTTEN = "state/forgotten.jsonl"
 CHOICES, DESCRIPTIONS = "state/chats", "state/seeds"
-_STAYS_HERE = {"token", "upstream_key", "host", "allowed_hosts", "allowed_origins", *PERSONAL}
+_STAYS_HERE = {"token", "upstream_key", "embedder_key", "host", "allowed_hosts", "allowed_origins", *PERSONAL}
 """Secrets, the access that they guard, and this computer's folders."""
 _OTHER_FORMATS = (".json", ".tar", ".gz", ".tgz", ".7z", ".csv", ".md", ".txt")
 

@@ -10,10 +10,10 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from backstory.base import sqlite
+from backstory.base import sqlite, watching
 from backstory.base.entry import Entry
 from backstory.base.errors import BackstoryError, explain
-from backstory.base.files import stamp
+from backstory.base.files import inode
 from backstory.base.home import Home
 from backstory.base.index.catalog import Catalog
 from backstory.base.index.database import Database, path_in
@@ -21,6 +21,7 @@ from backstory.base.index.vectors import Vectors
 from backstory.kinds.kind import Kind
 
 T = TypeVar("T")
+WATCH_SECONDS = 1.0
 FILES_AT_ONCE = 50
 """In one transaction: other processes wait while it is open."""
 
@@ -34,7 +35,7 @@ class Index:
         self.database = Database(path_in(home.root / "index"))
         self.catalog = Catalog(self.database)
         self.vectors = Vectors(home, self.database)
-        self.inode = self.database.path.stat().st_ino
+        self.inode = inode(self.database.path)
 
     def close(self) -> None:
         self.vectors.close()
@@ -94,7 +95,7 @@ class Library:
 
     def _synced(self) -> Index:
         with self._opening:
-            if self._index and not stamp(self._index.database.path).endswith(f":{self._index.inode}"):
+            if self._index and inode(self._index.database.path) != self._index.inode:
                 self._drop()  # The user deleted the index, as they may.
             if not self._index:
                 self._index = Index(self._home)
@@ -102,7 +103,8 @@ class Library:
             index = self._index
         for note, paths in self._home.stale().items():
             self._update(index, paths)
-            note.unlink(missing_ok=True)
+            with contextlib.suppress(PermissionError):  # On Windows, whoever is still reading it will delete it.
+                note.unlink(missing_ok=True)
         # A chat does not wait for the watcher's first pass over a large folder.
         if time.monotonic() >= self._next_scan and self._scanning.acquire(blocking=not self._watcher):
             try:
@@ -181,21 +183,10 @@ class Library:
 
     def _watch_folders(self) -> None:
         """Returns when there are other folders to watch."""
-        import watchfiles
-
         self._home.state.mkdir(exist_ok=True)
         folders, started = self._folders(), False
-        for changes in watchfiles.watch(
-            *folders or [self._home.state],
-            watch_filter=lambda _, path: not Path(path).name.startswith(".") and bool(folders),
-            debounce=500,
-            step=150,
-            rust_timeout=450,
-            yield_on_timeout=True,
-            stop_event=self._closing,
-            ignore_permission_denied=True,
-        ):
-            paths = [Path(path) for _, path in changes]
+        for changed in watching.changes(folders or [self._home.state], self._closing, WATCH_SECONDS):
+            paths = [path for path in changed if folders and not path.name.startswith(".")]
             if not started or any(map(self._affects_others, paths)):
                 self.rescan()
             if paths or not started:

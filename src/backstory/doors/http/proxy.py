@@ -1,7 +1,6 @@
 """The OpenAI-compatible endpoint: chat completions get memory, and all else passes through."""
 
 import contextlib
-import re
 from collections.abc import Iterator
 
 import anyio
@@ -15,16 +14,15 @@ from starlette.types import Receive, Scope, Send
 
 from backstory.base.errors import BackstoryError, ModelError, Unreachable, explain
 from backstory.doors.http import callers, wire
+from backstory.doors.http.bodies import decoded, read_body
 from backstory.doors.http.guard import error
-from backstory.doors.http.upstream import Head, Pieces, Relay, Upstream, read_body, returned_headers
+from backstory.doors.http.upstream import Head, Pieces, Relay, Upstream, returned_headers
 from backstory.memory import Memory
 from backstory.work.compaction.overflow import Overflow, read_overflow
 from backstory.work.turn.transcript import BadRequest, Json
 from backstory.work.turn.turn import Turn
 
 COMPLETIONS = "chat/completions"
-_HALF_CHARACTER = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
-"""JavaScript clients send half an emoji when they cut a string. The group is what must stay."""
 
 
 async def handle(request: Request) -> Response:
@@ -35,7 +33,7 @@ async def handle(request: Request) -> Response:
         memory, body, turn = callers.profile(request), await read_body(request), None
         upstream = Upstream(request, memory)
         if path == COMPLETIONS and request.method == "POST":
-            completion = _decoded(body)
+            completion = decoded(body)
             if isinstance(completion, dict) and completion.get("model", "") == "":
                 with contextlib.suppress(ModelError):
                     completion["model"] = await run_sync(memory.server.current_model, True)
@@ -45,15 +43,6 @@ async def handle(request: Request) -> Response:
         return error(400 if isinstance(failure, BadRequest) else 500, explain(failure))
     pieces = Completion(turn, upstream).pieces() if turn else upstream.pass_on(path, body)
     return Served(pieces, memory, turn) if request.method == "POST" else Relay(pieces)
-
-
-def _decoded(body: bytes) -> object:
-    if b"\\ud" in body or b"\\uD" in body:
-        body = _HALF_CHARACTER.sub(lambda match: match[1] or rb"\ufffd", body)
-    try:
-        return msgspec.json.decode(body.removeprefix(b"\xef\xbb\xbf"))
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as failure:
-        raise BadRequest(f"The request is not valid JSON: {failure}.") from failure
 
 
 class Served(Relay):

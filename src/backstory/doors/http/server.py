@@ -4,9 +4,11 @@ import contextlib
 import socket
 import threading
 from collections.abc import AsyncIterator, Iterator
+from types import FrameType
 
 import httpx2 as httpx
 import uvicorn
+from anyio.to_thread import run_sync
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
@@ -65,13 +67,25 @@ class Server(uvicorn.Server):
                 f"Cannot listen on {host}:{port}: {error.strerror}. Choose another with --port. "
                 "If Backstory is already running in the background, `backstory stop` ends it."
             ) from error
+        self._exiting = threading.Event()
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"
         options = {"log_config": None, "access_log": False, "proxy_headers": False, "ws": "none"}
         super().__init__(uvicorn.Config(application(memory), timeout_graceful_shutdown=3, **options))  # type: ignore[arg-type]
 
+    async def main_loop(self) -> None:
+        """Uvicorn's own wakes ten times a second, which an idle server should not."""
+        await run_sync(self._exiting.wait, abandon_on_cancel=True)
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        super().handle_exit(sig, frame)
+        self._exiting.set()
+
     def listen(self) -> None:
-        self.run([self._socket])
+        try:
+            self.run([self._socket])
+        finally:
+            self._exiting.set()
 
     @contextlib.contextmanager
     def in_background(self) -> Iterator[str]:
@@ -81,5 +95,5 @@ class Server(uvicorn.Server):
         try:
             yield self.url
         finally:
-            self.should_exit = True
+            self._exiting.set()
             thread.join()

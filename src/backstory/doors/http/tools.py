@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 import anyio
-import msgspec
 from anyio.abc import TaskGroup, TaskStatus
 from anyio.to_thread import run_sync
 from starlette.applications import Starlette
@@ -17,7 +16,7 @@ from starlette.types import ASGIApp
 from backstory.base.errors import BackstoryError
 from backstory.doors import tools
 from backstory.doors.http import callers
-from backstory.doors.http.upstream import read_body
+from backstory.doors.http.bodies import decoded, read_body
 from backstory.work.view import View, place_of
 
 
@@ -33,10 +32,9 @@ def list_tools(request: Request) -> JSONResponse:
 
 async def call_tool(request: Request) -> JSONResponse:
     try:
-        arguments = msgspec.json.decode(await read_body(request) or b"{}", type=dict[str, Any])
+        if not isinstance(arguments := decoded(await read_body(request) or b"{}"), dict):
+            raise BackstoryError("The arguments must be a JSON object.")
         answer = await run_sync(lambda: tools.call(view_for(request), request.path_params["name"], arguments))
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        return JSONResponse({"text": f"The arguments must be a JSON object: {error}.", "error": True}, 400)
     except BackstoryError as error:
         return JSONResponse({"text": str(error), "error": True}, 400)
     return JSONResponse(answer._asdict())

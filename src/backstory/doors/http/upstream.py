@@ -15,9 +15,7 @@ from backstory.base.errors import Unreachable
 from backstory.doors.http import wire
 from backstory.doors.http.guard import carries_token, error
 from backstory.memory import Memory
-from backstory.work.turn.transcript import BadRequest
 
-MAX_REQUEST_BYTES = 64 * 2**20
 _THIS_HOP = {"host", "connection", "keep-alive", "content-length", "transfer-encoding", "te", "upgrade", "expect"}
 _NOT_SENT = _THIS_HOP | {"accept-encoding", "origin", "cookie"}
 _NOT_RETURNED = _THIS_HOP | {"content-encoding", "date", "server"}
@@ -71,15 +69,6 @@ def _as_bytes(piece: Response | bytes) -> bytes:
         return piece
     body = bytes(piece.body)
     return wire.event({"error": wire.parsed(body).get("error") or {"message": body.decode(errors="replace")}})
-
-
-async def read_body(request: Request) -> bytes:
-    chunks, size = [], 0
-    async for chunk in request.stream():
-        chunks.append(chunk)
-        if (size := size + len(chunk)) > MAX_REQUEST_BYTES:
-            raise BadRequest(f"The request is larger than the limit of {MAX_REQUEST_BYTES // 2**20} MB.")
-    return b"".join(chunks)
 
 
 def returned_headers(response: httpx.Response) -> dict[str, str]:

@@ -9,8 +9,8 @@ from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from backstory.base.errors import BackstoryError
+from backstory.doors.http.bodies import read_body
 from backstory.doors.http.guard import error
-from backstory.doors.http.upstream import read_body
 
 VIEWS = ("facts", "saved", "notes", "chats", "learned", "item", "history", "status", "settings", "start")
 FILES = {"page.css": "text/css", "page.js": "text/javascript", "icon.svg": "image/svg+xml"}

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import msgspec
 
-from backstory.base.files import changed_at, read_bytes, stamp
+from backstory.base import watching
+from backstory.base.files import changed_at, inode, read_bytes, stamp
 from backstory.base.history import BACKGROUND
 from backstory.base.text import well_formed
 from backstory.work.store import Store
@@ -83,19 +84,8 @@ class Follower:
             while not self._closing.wait(TICK_SECONDS) and self._wanted() == wanted:
                 pass
             return
-        import watchfiles
-
         due = 0.0
-        for changes in watchfiles.watch(
-            *folders,
-            watch_filter=None,
-            step=int(TICK_SECONDS * 200),
-            debounce=int(TICK_SECONDS * 1000),
-            rust_timeout=int(TICK_SECONDS * 1000),
-            yield_on_timeout=True,
-            stop_event=self._closing,
-            ignore_permission_denied=True,
-        ):
+        for changes in watching.changes(folders, self._closing, TICK_SECONDS):
             if self._wanted() != wanted:
                 return
             if changes:
@@ -151,7 +141,7 @@ class Follower:
         intake = Intake(self._store, None, result, on_chat, pauses)
         with contextlib.suppress(_Stopped):
             for name, current in stamps.items():
-                earlier, folder = len(result.skipped), _inode(Path(name).parent)
+                earlier, folder = len(result.skipped), inode(Path(name).parent)
                 with intake.reading(Path(name)), contextlib.suppress(formats.Unknown):
                     try:
                         intake.take_chats(Path(name))
@@ -180,7 +170,7 @@ class Follower:
         several = sum(name.endswith(lmstudio.SUFFIX) for name in missing) > 1
         wiped = several and not any(name.endswith(lmstudio.SUFFIX) for name in names)
         for path in [Path(name) for name, since in self._gone.items() if now - since >= REST_SECONDS]:
-            deleted = _inode(path.parent) == files.pop(str(path)).folder and not path.exists()
+            deleted = inode(path.parent) == files.pop(str(path)).folder and not path.exists()
             del self._gone[str(path)]
             if deleted and path.name.endswith(lmstudio.SUFFIX) and path.name not in names and not wiped:
                 with self._home.change(BACKGROUND) as change:
@@ -191,7 +181,3 @@ class Follower:
 
 class _Stopped(Exception):
     pass
-
-
-def _inode(folder: Path) -> int | None:
-    return int(current.rpartition(":")[2]) if (current := stamp(folder)) else None

@@ -13,6 +13,7 @@ from backstory.base.errors import BackstoryError
 from backstory.base.files import MAX_FILE_BYTES, decode, digest, read_bytes, read_text, walk
 from backstory.kinds.facts import facts_in
 from backstory.kinds.kind import Place
+from backstory.kinds.seed_table import read_shard
 from backstory.kinds.seeds import COMPACTED, COMPACTIONS, seeds_in
 from backstory.kinds.shelves import skill_file
 from backstory.work.importers.intake import Intake
@@ -85,18 +86,11 @@ def seeds(intake: Intake, path: Path, name: str = "") -> None:
 
 
 def _table(intake: Intake, path: Path, target: Path) -> None:
-    ours = _rows(target) if target.exists() else {}
-    theirs = _rows(path)
+    ours = read_shard(target) if target.exists() else {}
+    theirs = read_shard(path)
     if theirs.keys() - ours.keys():
         with intake.change() as change:
             change.write(target, msgspec.json.format(msgspec.json.encode(list((theirs | ours).values())), indent=4))
-
-
-def _rows(table: Path) -> dict[object, dict[str, object]]:
-    try:
-        return {row["fileName"]: row for row in msgspec.json.decode(read_text(table), type=list[dict[str, object]])}
-    except (msgspec.DecodeError, RecursionError, KeyError, TypeError) as error:
-        raise BackstoryError(f"not a table of memories ({error})") from error
 
 
 def notes(intake: Intake, folder: Path) -> None:

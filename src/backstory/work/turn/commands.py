@@ -1,6 +1,6 @@
 """What each typed command does. A handler takes the turn and the rest of the message, and gives the reply."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
@@ -11,7 +11,7 @@ from backstory.kinds.kind import space_name
 from backstory.work.status import status
 from backstory.work.turn import compaction_commands, seed_commands
 from backstory.work.turn.grammar import Command
-from backstory.work.turn.plan import within
+from backstory.work.turn.plan import Block, within
 from backstory.work.turn.prompt import Report
 from backstory.work.turn.standing import fact_blocks, standing_budget
 
@@ -134,17 +134,25 @@ def why(turn: "Turn", argument: str) -> str:
     )
     if not (report := next(filter(None, reports), None)):
         return "The model has not been asked anything in this chat yet."
-    facts = {fact.id: fact.text for fact in turn.store.facts.visible(turn.place)}
-    lines = [
-        f"- {facts.get(block.item, block.section.capitalize())} ({block.source}, `{block.item}`)"
-        for block in dict.fromkeys(report.blocks)
-    ]
+    lines = [f"- {line}" for line in _told(turn, report.blocks)]
     for excerpts, note in ((report.excerpts, ""), (report.resent, ", recalled in an earlier turn")):
         lines += [f"- {shorten(e.line, 240)} ({e.date}, from “{e.title}”, `{e.id}`{note})" for e in excerpts]
     if not lines:
         return "The last turn was given nothing from memory."
     spent = sum(tokens for name, tokens in report.spent.items() if name not in ("system", "chat"))
     return f"The last turn was given about {spent:,} tokens of its {report.context:,}:\n\n" + "\n".join(lines)
+
+
+def _told(turn: "Turn", blocks: Sequence[Block]) -> Iterator[str]:
+    """The text and the source of each. One that has gone since is named only by its kind."""
+    store = turn.store
+    facts = {fact.id: fact for fact in store.facts.visible(turn.place)}
+    texts = {id: fact.text for id, fact in facts.items()}
+    texts |= {item.id: item.text for item in store.learned.items(superseded=True)}
+    saved = store.facts.saved_on([facts[block.item] for block in blocks if block.item in facts])
+    for block in dict.fromkeys(blocks):
+        source = ", ".join(filter(None, [block.source, saved.get(block.item)]))
+        yield f"{texts.get(block.item, block.section.capitalize())} ({source}, `{block.item}`)"
 
 
 def off(turn: "Turn", argument: str) -> str:

@@ -50,7 +50,7 @@ class Row(msgspec.Struct, omit_defaults=True, kw_only=True):
     """What its reply asked for, which only the very next message can give."""
 
 
-_row = msgspec.json.Decoder(Row).decode
+_rows = msgspec.json.Decoder(Row).decode_lines
 
 
 class Ledger:
@@ -68,7 +68,8 @@ class Ledger:
 
     def rows(self, chat: str) -> list[Row]:
         """In the order in which they were first seen."""
-        return [_row(row) for (row,) in self._tables.query("SELECT row FROM turns WHERE chat = ? ORDER BY seq", chat)]
+        rows = self._tables.query("SELECT row FROM turns WHERE chat = ? ORDER BY seq", chat)
+        return _rows(b"\n".join([row for (row,) in rows]))
 
     def chats_with(self, column: str, value: str) -> list[str]:
         """The chats that most lately had a turn with this `key` or `ask`."""

@@ -12,6 +12,7 @@ from backstory.kinds.chats import Message
 Json = dict[str, Any]
 NOTICE = "[Backstory]"
 """Starts every line that code, not the model, writes into a reply."""
+MAX_MESSAGES = 50_000
 
 _LEADING_NOTICES = re.compile(rf"\A(?:\s*{re.escape(NOTICE)}[^\n]*\n*)+")
 _TRAILING = re.compile(rf"\n\n(?:{re.escape(NOTICE)}[^\n]*|\*\*\*message \d+\*\*\*)\s*\Z")
@@ -164,6 +165,8 @@ def _messages(body: Any) -> list[Json]:
     messages = body.get("messages")
     if not isinstance(messages, list) or not messages:
         raise BadRequest("`messages` must be a list with at least one message.")
+    if len(messages) > MAX_MESSAGES:
+        raise BadRequest(f"The request has more than the limit of {MAX_MESSAGES:,} messages.")
     for name, kind, wanted in (("model", str, "a string"), ("stream", bool, "true or false")):
         if not isinstance(body.get(name), kind | None):
             raise BadRequest(f"`{name}` must be {wanted}.")
