@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from scripted import Chat
 
 from backstory.base.history import USER
-from backstory.kinds.chats import Header, Message
+from backstory.kinds.archive import Header, Message
 from backstory.kinds.kind import Place
 
 LESSONS = {

@@ -42,7 +42,7 @@ def test_a_kill_at_any_of_200_points_loses_no_acknowledged_write(home, model):
 WRITER = """
 import sys
 from backstory import Memory
-from backstory.kinds.chats import Header, Message
+from backstory.kinds.archive import Header, Message
 with Memory(embedder="none") as memory:
     for n in range(12):
         word = f"w{sys.argv[1]}n{n}"

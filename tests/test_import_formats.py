@@ -26,7 +26,7 @@ from imported import (
 )
 
 from backstory.base.errors import BackstoryError
-from backstory.kinds.chats import Message
+from backstory.kinds.archive import Message
 from backstory.work.compaction.exports import write_transcript
 
 HERBS = ["Which herbs like shade?", "Mint and chervil."]

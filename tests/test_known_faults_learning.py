@@ -10,7 +10,7 @@ from scripted import HANG, Chat, delta, eventually, http, sse, stored
 
 from backstory.base.text import tokens
 from backstory.doors.http.server import Server
-from backstory.kinds.chats import Header, Message
+from backstory.kinds.archive import Header, Message
 from backstory.kinds.phrasing import third_person
 from backstory.work import idle
 

@@ -15,7 +15,7 @@ from backstory.base.history import BACKGROUND, USER, Action
 from backstory.base.model import Stop
 from backstory.base.text import tokens
 from backstory.kinds import findings
-from backstory.kinds.chats import Header, Message
+from backstory.kinds.archive import Header, Message
 from backstory.kinds.kind import Place
 from backstory.kinds.phrasing import third_person
 from backstory.work import idle

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from backstory.base.errors import ModelError
 from backstory.base.model import Answer
 from backstory.base.text import terms
-from backstory.kinds.chats import Message
+from backstory.kinds.archive import Message
 from backstory.work.learning.extraction import extract
 from backstory.work.learning.passing import requests
 from backstory.work.learning.statements import is_instruction, own_sentences, statements

@@ -14,7 +14,7 @@ from scripted import eventually, http
 from backstory.base.history import USER
 from backstory.doors.page import markup, site
 from backstory.kinds import notes
-from backstory.kinds.chats import Header, Message
+from backstory.kinds.archive import Header, Message
 from backstory.work.browsing.finding import matches
 from backstory.work.browsing.paging import SIZE, page_from, page_of
 

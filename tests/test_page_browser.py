@@ -10,7 +10,7 @@ from furnished import furnish
 from scripted import eventually
 
 from backstory.base.history import USER
-from backstory.kinds.chats import Header, Message
+from backstory.kinds.archive import Header, Message
 
 pytestmark = pytest.mark.browser
 playwright = pytest.importorskip("playwright.sync_api")

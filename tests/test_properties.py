@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from backstory import Memory
 from backstory.base.secrets import redact
 from backstory.base.text import split, tokens
-from backstory.kinds.chats import Header, Message
+from backstory.kinds.archive import Header, Message
 from backstory.work.compaction.measure import weigh
 from backstory.work.seeds.grammar import Save, parse_save
 from backstory.work.turn import grammar
@@ -151,3 +151,29 @@ def test_passages_join_up_to_their_text(text):
     pieces = split(text, 20, 50)
     assert "".join(pieces) == text
     assert all(len(piece.rstrip()) <= 50 for piece in pieces)
+
+
+@sharing_fixtures
+@given(st.lists(st.sampled_from(["say", "say", "say", "regenerate", "forget", "rename", "edit by hand"]), max_size=10))
+def test_an_index_that_follows_a_chat_ends_as_one_built_afresh(fresh, steps):
+    with fresh() as memory:
+        messages = []
+        for number, step in enumerate(["say", *steps]):
+            if step in ("say", "regenerate"):
+                ask = {"role": "user", "content": f"Bee word{number}."}
+                messages = [*messages, ask] if step == "say" else messages[:-1]
+                messages.append(send(memory, messages, "c", f"Bee reply{number}.")[1])
+            elif step == "forget" and len(memory.chats.load("c").messages) > 1:
+                memory.forget("chat:c#2")
+            elif step == "rename":
+                memory.name_chat("c", f"Title {number}")
+            elif step == "edit by hand":
+                (path := memory.chats.path("c")).write_bytes(path.read_bytes().replace(b"word", b"ward", 1))
+                memory.library.rescan()
+            memory.search("bee")
+
+        def found():
+            return [memory.search(f"{word}{n}") for word in ("word", "ward", "reply") for n in range(len(steps) + 1)]
+
+        followed = found()
+        assert (memory.reindex(), found()) == ({"chat": 1}, followed)

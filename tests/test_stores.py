@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from scripted import stored
 
 STORES = Path(__file__).with_name("stores")
 
@@ -40,3 +41,10 @@ def test_a_chat_without_a_header_goes_on_with_its_state(chat, model, home):
     assert [word in model.added for word in ("Bed: north wall", "garden/herbs.json", "They plan a garden.")] == [
         True
     ] * 3
+
+
+def test_an_earlier_releases_index_does_not_keep_what_is_purged(memory, home):
+    (home / "index").mkdir()
+    (home / "index/index-3.db").write_bytes(b"User city: Lyon")
+    memory.purge(memory.facts.visible()[0].id)
+    assert "Lyon" not in stored(home / "index")

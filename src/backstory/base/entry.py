@@ -37,6 +37,18 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
         return self.item.partition(":")[0]
 
 
+class Update(msgspec.Struct, frozen=True):
+    """What the index is to hold of one file."""
+
+    entries: list[Entry] = []
+    appended: bool = False
+    """They come after those that it holds, and not in their place."""
+    bookmark: bytes = b""
+    """Handed back at the file's next change."""
+    problem: str = ""
+    """Why the file cannot be read."""
+
+
 def mark(text: str) -> str:
     """Recognises a text again however it was wrapped."""
     return digest(squeeze(text))

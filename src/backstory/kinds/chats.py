@@ -1,95 +1,34 @@
-"""The archive: a file for each chat, `chats/<id>.jsonl`, that only ever grows at its end."""
+"""The archive: a file for each chat, `chats/<id>.jsonl`."""
 
 import contextlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from datetime import datetime
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
-from backstory.base.entry import Entry
+from backstory.base.entry import Entry, Update
 from backstory.base.errors import BackstoryError, NotFound
 from backstory.base.files import digest, file_key, read_bytes
 from backstory.base.home import Change, Home
-from backstory.base.reasoning import without_reasoning
-from backstory.base.secrets import redact
 from backstory.base.text import shorten, squeeze
+from backstory.kinds.archive import (
+    Bookmark,
+    Branch,
+    Chat,
+    Header,
+    Message,
+    Record,
+    encode,
+    for_storing,
+    now,
+    parse,
+    parse_line,
+    read_on,
+    speaker,
+)
 from backstory.kinds.forgotten import Forgotten
 from backstory.kinds.kind import Kind
-
-FORMAT = 1
-TOOL_CHARACTERS = 2000
-"""Tool calls and results are kept for context only, so long ones are clipped."""
-
-
-class Header(msgspec.Struct, tag="chat", kw_only=True):
-    """The first line. A later one takes its place."""
-
-    id: str
-    title: str = ""
-    created: str = ""
-    space: str = ""
-    source: str = ""
-    """The file that it was imported from."""
-    revised: str = ""
-    version: int = FORMAT
-
-
-class Message(msgspec.Struct, tag="message", omit_defaults=True, kw_only=True):
-    role: str
-    """`user`, `assistant` or `tool`."""
-    content: str
-    name: str = ""
-    id: str = ""
-    created: str = ""
-    calls: list[str] = []
-    """Tool calls, each as `name(arguments)`."""
-    turn: str = ""
-    """Shared by the messages that are kept or set aside together."""
-    echoes: dict[str, list[str]] = {}
-
-
-class Branch(msgspec.Struct, tag="branch", omit_defaults=True):
-    """Turns that the user left by regenerating or editing, and turns that they went back to."""
-
-    left: list[str] = []
-    resumed: list[str] = []
-
-
-Record = Header | Message | Branch
-_record = msgspec.json.Decoder(Record).decode
-_encode = msgspec.json.Encoder().encode_lines
-
-
-@dataclass
-class Chat:
-    header: Header
-    messages: list[Message] = field(default_factory=list)
-    """The branch that the user kept."""
-    left: list[Message] = field(default_factory=list)
-
-    @property
-    def title(self) -> str:
-        return self.header.title or shorten(self.messages[0].content if self.messages else self.header.id, 60)
-
-
-def now() -> str:
-    return datetime.now().astimezone().isoformat(timespec="seconds")
-
-
-def speaker(message: Message) -> str:
-    if message.role == "user":
-        return message.name or "User"
-    return f"{message.name} ({message.role})" if message.name else message.role.capitalize()
-
-
-def for_storing(message: Message) -> Message:
-    """Without reasoning or secrets."""
-    content = redact(without_reasoning(message.content) if message.role == "assistant" else message.content)
-    calls = [redact(call)[:TOOL_CHARACTERS] for call in message.calls]
-    return replace(message, content=content[:TOOL_CHARACTERS] if message.role == "tool" else content, calls=calls)
 
 
 class Chats(Kind):
@@ -115,25 +54,29 @@ class Chats(Kind):
         return self.off_folder / self.path(id).name
 
     def entries(self, path: Path) -> list[Entry]:
-        chat = parse(path.read_bytes(), path)
-        return [
+        return self.entries_since(path, b"").entries
+
+    def entries_since(self, path: Path, bookmark: bytes) -> Update:
+        messages, skipped, end = read_on(path, msgspec.json.decode(bookmark, type=Bookmark) if bookmark else None)
+        header = end.header
+        entries = [
             Entry(
-                item=f"chat:{chat.header.id}",
+                item=f"chat:{header.id}",
                 text=message.content,
-                heading=chat.header.title if number == 1 else "",
-                title=title,
-                date=message.created or chat.header.created,
+                heading=header.title if number == 1 else "",
+                title=end.title,
+                date=message.created or header.created,
                 line=number,
                 role=message.role,
                 speaker=speaker(message),
-                space=space,
+                space=file_key(header.space),
                 turn=message.turn,
                 echoes=message.echoes,
             )
-            for title, space in [(chat.title, file_key(chat.header.space))]
-            for number, message in enumerate(chat.messages, 1)
+            for number, message in enumerate(messages, skipped + 1)
             if message.role != "tool" and message.content.strip()
         ]
+        return Update(entries, appended=skipped > 0, bookmark=msgspec.json.encode(end))
 
     def resolve(self, key: str) -> str | None:
         return f"chat:{key}" if self.path(self.locate(key)[0]).exists() else None
@@ -200,7 +143,7 @@ class Chats(Kind):
             start = [] if first else [header]
             stored = [for_storing(record) if isinstance(record, Message) else record for record in records]
             stored = [record for record in stored if not isinstance(record, Message) or record.content or record.calls]
-            self.home.append(path, _encode([*start, *stored]))
+            self.home.append(path, encode([*start, *stored]))
 
     def revise(self, id: str, change: Change, **fields: str) -> None:
         """Give a chat another title or space, also while it is off the record."""
@@ -256,32 +199,8 @@ def _check_owner(first: Record | None, id: str) -> None:
 
 
 def _extended(data: bytes, records: Sequence[Record]) -> bytes:
-    return data + (b"\n" if data and not data.endswith(b"\n") else b"") + _encode(records)
+    return data + (b"\n" if data and not data.endswith(b"\n") else b"") + encode(records)
 
 
 def _message_id(chat: str, message: Message) -> str:
     return digest(chat, message.role, squeeze(message.content))
-
-
-def parse_line(line: bytes) -> Record | None:
-    try:
-        record: Record = _record(line)
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        return None  # A line cut short by a crash, or spoilt by hand, must not hide the others.
-    return record
-
-
-def parse(data: bytes, path: Path) -> Chat:
-    header, messages, left = None, [], set[str]()
-    for record in map(parse_line, data.removeprefix(b"\xef\xbb\xbf").splitlines()):
-        if isinstance(record, Message):
-            messages.append(record)
-        elif isinstance(record, Branch):
-            left = (left | set(record.left)) - set(record.resumed)
-        elif record:
-            header = record
-    if not header:
-        raise BackstoryError(f"{path} is not an archived chat. Other programs' chats come in by `backstory import`.")
-    if header.version > FORMAT:
-        raise BackstoryError(f"{path} was written by a newer Backstory. Upgrade to read it.")
-    return Chat(header, [m for m in messages if m.turn not in left], [m for m in messages if m.turn in left])

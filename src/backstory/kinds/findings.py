@@ -13,7 +13,7 @@ from backstory.base.errors import BackstoryError
 from backstory.base.files import digest, read_bytes
 from backstory.base.home import Change
 from backstory.base.text import caseless
-from backstory.kinds.chats import Chat, Message
+from backstory.kinds.archive import Chat, Message
 from backstory.kinds.claims import claim
 from backstory.kinds.kind import STORY
 

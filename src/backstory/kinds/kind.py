@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
-from backstory.base.entry import Entry
+from backstory.base.entry import Entry, Update
 from backstory.base.files import stamp, walk
 from backstory.base.history import USER
 from backstory.base.home import Change, Home
@@ -65,6 +65,10 @@ class Kind(ABC):
     @abstractmethod
     def forget(self, key: str, change: Change) -> str:
         """Remove an item that `resolve` has found, and give its title."""
+
+    def entries_since(self, path: Path, bookmark: bytes) -> Update:
+        """A kind whose files grow can read on from where it was."""
+        return Update(self.entries(path))
 
     def stamp(self, path: str) -> str:
         """Changes whenever the file's entries may have; empty if there is no file."""

@@ -9,12 +9,14 @@ from typing import TypeVar
 
 import msgspec
 
+from backstory.base.entry import mark
 from backstory.base.errors import BackstoryError
 from backstory.base.files import digest, file_key, read_bytes, read_text, replace_files, stamp
 from backstory.base.history import BACKGROUND
 from backstory.base.home import Change, Home
 from backstory.base.text import terms
 from backstory.kinds import findings, learned_items, learned_pages
+from backstory.kinds.archive import Bookmark, read_on
 from backstory.kinds.chats import Chats
 from backstory.kinds.facts import Facts
 from backstory.kinds.findings import Finding, Link, Origin, Record
@@ -67,6 +69,7 @@ class LearnedFolder:
         inputs = (*self.logs, self._written, self._uses, self.path / MEMORY, self.path / SUMMARY, forgotten.path)
         self._inputs = list(map(str, inputs))
         self._fact_files: set[str] = set()
+        self._bookmarks: dict[Path, Bookmark] = {}
         self._view: View | None = None
         self._writing = False
 
@@ -158,7 +161,18 @@ class LearnedFolder:
         """The chat in this file, if it no longer vouches for the same findings."""
         view = self.view()
         chat = view.chats.get(path.name)
-        return chat if chat and self._origin(chat, view.marks[chat]) != view.written.origins[chat] else None
+        if not chat or self._has_only_grown(path, view.marks[chat]):
+            return None
+        return chat if self._origin(chat, view.marks[chat]) != view.written.origins[chat] else None
+
+    def _has_only_grown(self, path: Path, marks: set[str]) -> bool:
+        """By messages that no finding came from, which spares reading the whole chat after each turn."""
+        try:
+            messages, skipped, self._bookmarks[path] = read_on(path, self._bookmarks.get(path))
+        except (BackstoryError, OSError):
+            return False
+        cited = any(mark(message.content) in marks for message in messages)
+        return bool(skipped) and not cited and not findings.touches(messages, self._home.settings.excluded_paths)
 
     @contextlib.contextmanager
     def writing(self, changed: Collection[str] = (), afresh: Collection[str] = ()) -> Iterator[None]:

@@ -17,7 +17,7 @@ from backstory.base.secrets import redact
 from backstory.base.settings import PERSONAL, settings_in
 from backstory.base.text import counted
 from backstory.kinds import findings
-from backstory.kinds.chats import Chat, Header, parse
+from backstory.kinds.archive import Chat, Header, parse
 from backstory.kinds.findings import Finding, Record, Verdict
 from backstory.kinds.learned_folder import Written
 from backstory.kinds.learned_pages import MEMORY, SUMMARY

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from backstory.base import sqlite, watching
-from backstory.base.entry import Entry
+from backstory.base.entry import Update
 from backstory.base.errors import BackstoryError, explain
 from backstory.base.files import inode
 from backstory.base.home import Home
@@ -133,20 +133,21 @@ class Library:
         for start in range(0, len(distinct), FILES_AT_ONCE):
             with index.database.transaction():
                 for path in distinct[start : start + FILES_AT_ONCE]:
-                    index.database.put(os.fsencode(path), *self._read(Path(path)))
+                    key = os.fsencode(path)
+                    index.database.put(key, *self._read(Path(path), index.database.bookmark(key)))
             if self._closing.is_set():
                 raise Closed("This Memory is closed.")
 
-    def _read(self, path: Path) -> tuple[str, list[Entry], str]:
+    def _read(self, path: Path, bookmark: bytes) -> tuple[str, Update]:
         kind = self._owner(path)
         if not kind or not (current := kind.stamp(str(path))):
-            return "", [], ""
+            return "", Update()
         try:
-            return current, kind.entries(path), ""
+            return current, kind.entries_since(path, bookmark)
         except (BackstoryError, OSError) as error:
-            return current, [], explain(error)
+            return current, Update(problem=explain(error))
         except Exception as error:  # One odd file must not stop every search.
-            return current, [], f"{path}: {explain(error)}"
+            return current, Update(problem=f"{path}: {explain(error)}")
 
     def _owner(self, path: Path) -> Kind | None:
         return next((kind for kind in self._kinds if kind.owns(path)), None)

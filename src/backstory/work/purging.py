@@ -13,7 +13,7 @@ from backstory.base.files import decode, file_key, read_bytes
 from backstory.base.home import Change
 from backstory.base.index.database import Database
 from backstory.base.text import sentences, terms
-from backstory.kinds import chats
+from backstory.kinds.archive import Message, parse_line
 from backstory.kinds.facts import facts_of
 from backstory.kinds.findings import Finding
 from backstory.kinds.kind import Place
@@ -143,7 +143,7 @@ class _Reviser:
     def __call__(self, line: str) -> str | None:
         if line.strip() in self._target.lines or line in self._target.lines:
             return None
-        if not self.concerns(line) or not isinstance(message := chats.parse_line(line.encode()), chats.Message):
+        if not self.concerns(line) or not isinstance(message := parse_line(line.encode()), Message):
             return line
         # A learned item's id may go on with its space.
         items = [item for item in message.echoes if item in self._items or item.partition("-")[0] in self._items[1:]]

@@ -2,12 +2,14 @@
 
 import contextlib
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from backstory.base.entry import Entry
 from backstory.base.errors import BackstoryError, NotFound
+from backstory.base.files import file_key
 from backstory.base.index.database import Database
 from backstory.base.text import caseless, squeeze
 from backstory.kinds.kind import Kind, Place, space_name
@@ -15,6 +17,7 @@ from backstory.work.recall.veil import Veil
 from backstory.work.store import Store
 from backstory.work.turn.choices import load_choices
 
+T = TypeVar("T")
 PATIENCE = 20
 """Seconds that a call waits for a scan of the folders. Hosts give up on a tool after about a minute."""
 
@@ -76,9 +79,15 @@ class View:
         entry = None if kind is self.store.notes else self._first_entry(full)
         return self._show(kind, full, entry)
 
-    def items(self, name: str) -> list[Entry]:
-        """The first entry of each item of a kind."""
-        return list(filter(self._shows, self._ask(lambda database: database.items(name))))
+    def items(self, name: str, start: int = 0, limit: int = -1) -> list[Entry]:
+        """The first entry of each item of a kind, the latest item first."""
+        found = self._ask(lambda database: database.items(name, file_key(self.place.space), start, limit))
+        return [first for first, _ in found if self._shows(first)]
+
+    def counts(self) -> Counter[str]:
+        """Of the items of each kind. Only facts can be hidden by anything but their space."""
+        counts = self._ask(lambda database: database.counts(file_key(self.place.space)))
+        return Counter(counts | {"fact": sum(not fact.overridden for fact in self.store.facts.visible(self.place))})
 
     def find(self, text: str, names: Sequence[str] = ()) -> Iterator[Match]:
         """Each line that holds the text, in any letter case. Notes come first, and the long archive last."""
@@ -108,7 +117,7 @@ class View:
     def _indexed(self, item: str) -> Entry | None:
         return next(iter(self._ask(lambda database: database.entries("item", [item], limit=1))), None)
 
-    def _ask(self, question: Callable[[Database], list[Entry]]) -> list[Entry]:
+    def _ask(self, question: Callable[[Database], T]) -> T:
         _ = self.is_complete
         return self.store.library.run(lambda index: question(index.database))
 

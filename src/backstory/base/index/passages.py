@@ -6,6 +6,7 @@ from datetime import datetime
 
 import numpy as np
 
+from backstory.base.entry import Entry
 from backstory.base.files import digest
 from backstory.base.text import split
 
@@ -57,7 +58,13 @@ def traits(text: str, role: str, terms: int) -> list[int]:
     return [role == "assistant", min(terms, 255), *(min(len(find(text)), 6) for find in _FINDERS)]
 
 
-def day(date: str) -> int:
+def labels(entry: Entry) -> tuple[int, ...]:
+    """The end of the row of each of its passages."""
+    place = private_label(entry.space), private_label(entry.owner or None)
+    return _day(entry.date), label(entry.kind), label(entry.speaker), *place
+
+
+def _day(date: str) -> int:
     try:
         return datetime.fromisoformat(date).toordinal()
     except ValueError:

@@ -12,7 +12,7 @@ from markdown_it.token import Token
 from markupsafe import Markup, escape
 
 from backstory.base.text import counted, shorten
-from backstory.kinds.chats import speaker
+from backstory.kinds.archive import speaker
 from backstory.work.browsing.finding import matches
 
 LONGEST_RENDERED = 200_000

@@ -48,10 +48,12 @@ def _answering(home: Home) -> str:
 
 def start(home: Home) -> str:
     """Gives the server's address, whether or not it had to be started."""
-    if url := _answering(home):
-        return url
+    with FileLock(home.state / "starting.lock"):  # Of two programs that ask at once, the second finds it running.
+        return _answering(home) or _launch(home)
+
+
+def _launch(home: Home) -> str:
     log = home.state / "server.log"
-    log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("wb") as output:
         server = subprocess.Popen(
             [*PYTHON, __name__],
@@ -96,7 +98,7 @@ def _serve() -> None:
     logging.basicConfig(format="%(asctime)s %(message)s")
     memory = Memory()
     address = _address(memory.home)
-    lock = _lock(memory.home)  # Of two that are started at once, the second finds it taken and leaves.
+    lock = _lock(memory.home)
     with contextlib.suppress(Timeout), lock.acquire(timeout=1), memory, Server(memory).in_background() as url:
         replace_files({address: local_url(memory.settings.host, urlsplit(url).port).encode()})
         while address.exists():

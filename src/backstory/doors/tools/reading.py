@@ -86,18 +86,30 @@ def browse(view: View, what: str = "", page: int = 1) -> str:
     """List memory. what: facts, table (all saved exchanges), a category of that table, notes, skills, chats, learned,
     or a folder of notes. Leave it out for an overview.
     """
-    rows, page = _listing(view, what.strip()), max(1, page)
-    if page > (pages := max(1, math.ceil(len(rows) / ROWS))):
+    page = max(1, page)
+    rows, total = _page(view, what.strip(), (page - 1) * ROWS)
+    if page > (pages := max(1, math.ceil(total / ROWS))):
         raise BackstoryError(f"The last page is {pages}.")
     more = [f"[Page {page} of {pages}. For more, browse with page={page + 1}.]"] if page < pages else []
-    return "\n".join([*rows[(page - 1) * ROWS : page * ROWS], *more]) or "Nothing is saved here yet."
+    return "\n".join([*rows, *more]) or "Nothing is saved here yet."
+
+
+def _page(view: View, what: str, start: int) -> tuple[list[str], int]:
+    """Its rows, and the number of rows on all pages."""
+    if (kind := what.lower().removesuffix("s")) in ("chat", "learned"):
+        total = view.counts()[kind]
+        entries = view.items(kind, start, ROWS) if start < total else []
+        return [_row(entry.item, view.title(entry), entry.date[:10]) for entry in entries], total
+    rows = _listing(view, what)
+    return rows[start : start + ROWS], len(rows)
 
 
 def _listing(view: View, what: str) -> list[str]:
     store = view.store
     match what.lower().removesuffix("s"):
         case "" if not what:
-            rows = [f"{name}: {len(view.items(kind))}" for name, kind in _LISTS.items()]
+            counts = view.counts()
+            rows = [f"{name}: {counts[kind]}" for name, kind in _LISTS.items()]
             return rows + [f"category {name}: {len(store.seeds.all(name))}" for name in store.seeds.categories()]
         case "fact":
             facts = (fact for fact in store.facts.visible(view.place) if not fact.overridden)
@@ -108,9 +120,6 @@ def _listing(view: View, what: str) -> list[str]:
             return _folder(store.notes.all(), "")
         case "skill":
             return [_note_row(note) for note in store.notes.all() if note.kind == "skill"]
-        case "chat" | "learned" as kind:
-            entries = sorted(view.items(kind), key=lambda entry: entry.date, reverse=True)
-            return [_row(entry.item, view.title(entry), entry.date[:10]) for entry in entries]
     return _inside(view, what)
 
 

@@ -4,9 +4,6 @@ from collections.abc import Iterable
 from typing import NamedTuple
 from urllib.parse import unquote
 
-import msgspec
-
-from backstory.base.entry import Entry
 from backstory.base.files import file_key
 from backstory.kinds.facts import Fact
 from backstory.kinds.learned_items import Item
@@ -15,11 +12,6 @@ from backstory.work.browsing.paging import SIZE, Page, page_of
 from backstory.work.library import Index
 from backstory.work.store import Store
 
-_CHATS = "FROM entries WHERE item > 'chat:' AND item < 'chat;'"
-_LATEST_CHATS = f"""
-SELECT data FROM entries WHERE id IN (SELECT max(id) {_CHATS} GROUP BY item)
-ORDER BY julianday(json_extract(CAST(data AS TEXT), '$.date')) DESC, id DESC LIMIT ? OFFSET ?
-"""
 _SCOPES = ("global", "space", "chat")
 
 
@@ -63,10 +55,8 @@ def chats(store: Store, number: int) -> Page[ListedChat]:
     """The latest first. No chat's file is opened."""
 
     def read(index: Index) -> Page[ListedChat]:
-        [(total,)] = index.database.query(f"SELECT count(DISTINCT item) {_CHATS}")
-        page = page_of(range(total), number)
-        rows = index.database.query(_LATEST_CHATS, SIZE, page.start)
-        entries = (msgspec.json.decode(data, type=Entry) for (data,) in rows)
+        page = page_of(range(total := index.database.counts().get("chat", 0)), number)
+        entries = (last for _, last in index.database.items("chat", None, page.start, SIZE))
         listed = [ListedChat(e.item, e.title, e.date, e.line, unquote(e.space or "")) for e in entries]
         return Page(listed, page.number, page.more, total)
 

@@ -3,7 +3,7 @@
 from itertools import accumulate
 from typing import NamedTuple
 
-from backstory.kinds.chats import Chat, Message
+from backstory.kinds.archive import Chat, Message
 from backstory.work.browsing.listings import chat_titles
 from backstory.work.browsing.paging import Page, page_of
 from backstory.work.recall.results import Excerpt

@@ -13,7 +13,7 @@ from backstory.base.home import Home
 from backstory.base.reasoning import without_reasoning
 from backstory.base.secrets import redact
 from backstory.base.text import squeeze
-from backstory.kinds.chats import Message
+from backstory.kinds.archive import Message
 
 SEED_SUFFIX = ".seed.md"
 SEED_HEADING = "# Resume seed"

@@ -12,7 +12,7 @@ from backstory.base.errors import BackstoryError, Cancelled, ModelError, NotFoun
 from backstory.base.history import USER
 from backstory.base.model import Stop
 from backstory.base.text import BYTES_PER_TOKEN, clip
-from backstory.kinds.chats import Message, now
+from backstory.kinds.archive import Message, now
 from backstory.kinds.kind import OUTSIDE, Place
 from backstory.work.compaction import exports
 from backstory.work.compaction.summary import HAND_OFF, Summarizer, as_text

@@ -9,7 +9,7 @@ from backstory.base.model import ModelServer, Stop
 from backstory.base.secrets import redact
 from backstory.base.settings import Settings
 from backstory.base.text import clip, sentences, split, squeeze
-from backstory.kinds.chats import Message, speaker
+from backstory.kinds.archive import Message, speaker
 from backstory.work.compaction.measure import weigh_text
 
 SYSTEM = "You write short, factual summaries of conversations. You never continue the conversation."

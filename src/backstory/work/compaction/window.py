@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from backstory.base.errors import Cancelled, ModelError
 from backstory.base.model import Stop
-from backstory.kinds.chats import now
+from backstory.kinds.archive import now
 from backstory.work.compaction.manual import instruction
 from backstory.work.compaction.measure import weigh, weigh_text
 from backstory.work.compaction.summary import Summarizer, as_text

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any, TypeVar
 
 from backstory.base.errors import BackstoryError
-from backstory.kinds.chats import TOOL_CHARACTERS
+from backstory.kinds.archive import TOOL_CHARACTERS
 
 T = TypeVar("T")
 Json = dict[str, Any]

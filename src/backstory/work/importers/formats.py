@@ -7,7 +7,7 @@ from pathlib import Path
 
 from backstory.base.errors import BackstoryError
 from backstory.base.files import read_text
-from backstory.kinds.chats import Chat, parse
+from backstory.kinds.archive import Chat, parse
 from backstory.work.importers import lmstudio, plain, web
 from backstory.work.importers.copies import Copy, Json
 from backstory.work.importers.reading import Record, records

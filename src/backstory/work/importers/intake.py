@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from backstory.base.errors import BackstoryError, explain
 from backstory.base.history import Action
 from backstory.base.home import Change
-from backstory.kinds.chats import Chat
+from backstory.kinds.archive import Chat
 from backstory.kinds.kind import Place
 from backstory.work.importers import formats, report
 from backstory.work.importers.copies import Copy, when

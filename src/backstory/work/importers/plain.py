@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from backstory.base.errors import BackstoryError
-from backstory.kinds.chats import Chat, Header, Message
+from backstory.kinds.archive import Chat, Header, Message
 from backstory.kinds.kind import space_name
 from backstory.work.importers.copies import Json, role_named, texts, when
 

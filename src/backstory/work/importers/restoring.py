@@ -12,7 +12,7 @@ from backstory.base.files import digest, read_text, walk
 from backstory.base.home import Change, Home
 from backstory.base.settings import parse_settings, settings_in
 from backstory.kinds import findings
-from backstory.kinds.chats import Chat, parse
+from backstory.kinds.archive import Chat, parse
 from backstory.kinds.forgotten import Tombstone
 from backstory.work import export
 from backstory.work.compaction import exports

@@ -8,7 +8,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from backstory.base.entry import mark
-from backstory.kinds.chats import Chat, Header, Message, for_storing
+from backstory.kinds.archive import Chat, Header, Message, for_storing
 from backstory.kinds.kind import space_name
 from backstory.work.importers.copies import Copy, Json
 from backstory.work.store import Store

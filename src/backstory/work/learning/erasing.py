@@ -12,7 +12,7 @@ from backstory.base.home import Home
 from backstory.base.secrets import redact
 from backstory.base.text import squeeze
 from backstory.kinds import findings, learned_pages
-from backstory.kinds.chats import Message
+from backstory.kinds.archive import Message
 from backstory.kinds.findings import Finding, Link, Record
 from backstory.kinds.learned_items import item_id
 from backstory.work.learning.procedures import procedures

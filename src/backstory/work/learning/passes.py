@@ -12,8 +12,8 @@ from backstory.base.errors import BackstoryError, Cancelled, ModelError, Unreach
 from backstory.base.files import changed_at, digest, stamp
 from backstory.base.model import Stop
 from backstory.base.secrets import redact
-from backstory.kinds import chats, findings
-from backstory.kinds.chats import Chat
+from backstory.kinds import archive, findings
+from backstory.kinds.archive import Chat
 from backstory.kinds.claims import dated
 from backstory.kinds.findings import Finding
 from backstory.kinds.kind import Place
@@ -106,7 +106,7 @@ class Pass:
 
     def unread(self, path: Path) -> Unread | None:
         try:
-            chat = chats.parse(path.read_bytes(), path)
+            chat = archive.parse(path.read_bytes(), path)
         except (BackstoryError, OSError):
             return None  # The index reports files that cannot be read.
         settings, unread = self.store.settings, Unread(chat)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from backstory.base.files import digest
 from backstory.base.secrets import redact
 from backstory.base.text import sentences, shorten, terms
-from backstory.kinds.chats import Message
+from backstory.kinds.archive import Message
 from backstory.kinds.findings import touches
 from backstory.work.learning.extraction import Note
 from backstory.work.learning.statements import Sentence

@@ -9,7 +9,7 @@ from backstory.base.entry import mark
 from backstory.base.files import digest
 from backstory.base.secrets import REDACTED, redact
 from backstory.base.text import STOP_WORDS, sentences, squeeze, terms, words
-from backstory.kinds.chats import Message
+from backstory.kinds.archive import Message
 from backstory.work.learning import cues
 
 LONGEST_SENTENCE = 400

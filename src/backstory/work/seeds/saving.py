@@ -7,7 +7,7 @@ from typing import NamedTuple
 from backstory.base.errors import BackstoryError
 from backstory.base.secrets import redact
 from backstory.base.text import counted, terms
-from backstory.kinds.chats import Message
+from backstory.kinds.archive import Message
 from backstory.kinds.kind import Place
 from backstory.kinds.seeds import Seed, saved_now
 from backstory.work.store import Store

@@ -3,7 +3,7 @@
 from collections.abc import Generator
 from typing import TYPE_CHECKING
 
-from backstory.kinds.chats import Message
+from backstory.kinds.archive import Message
 from backstory.work.compaction import manual
 from backstory.work.compaction.window import Window
 from backstory.work.turn.prompt import spoken

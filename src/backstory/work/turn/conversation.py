@@ -11,7 +11,7 @@ from backstory.base.entry import mark
 from backstory.base.files import digest
 from backstory.base.secrets import redact
 from backstory.base.text import squeeze, terms
-from backstory.kinds.chats import Branch, Header, Message, Record, now
+from backstory.kinds.archive import Branch, Header, Message, Record, now
 from backstory.kinds.kind import Place, space_name
 from backstory.work.store import Store
 from backstory.work.turn import grammar, identity, recognition

@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 
 from msgspec.structs import replace
 
-from backstory.kinds.chats import Branch, Header, now
+from backstory.kinds.archive import Branch, Header, now
 from backstory.kinds.kind import Place
 from backstory.work.store import Store
 from backstory.work.turn import identity

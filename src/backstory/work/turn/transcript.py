@@ -7,7 +7,7 @@ from typing import Any
 from backstory.base.errors import BackstoryError
 from backstory.base.files import digest
 from backstory.base.reasoning import without_reasoning
-from backstory.kinds.chats import Message
+from backstory.kinds.archive import Message
 
 Json = dict[str, Any]
 NOTICE = "[Backstory]"
