@@ -16,21 +16,23 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
-from prompts import ABOUT_A_REPLY, EVERYDAY, OFF_TOPIC
-from referee import History, off_topic_prompts, read_histories, scores, words
+from prompts import ABOUT_A_REPLY, FIRST_WORDS, OFF_TOPIC
+from referee import History, buried, read_histories, scores, words
 from systems import backstory_memory
 
 from backstory import Memory
 from backstory.base.text import terms
 from backstory.base.text import words as split_words
 from backstory.work.recall import ranking
+from backstory.work.recall.candidates import CANDIDATES
 from backstory.work.recall.question import understand
-from backstory.work.recall.signals import CANDIDATES, Signals, measure
+from backstory.work.recall.signals import Signals, measure
 
 MODES = ("with vectors", "without vectors")
-FOLDS, MEMBERS, HIDDEN, DECAY, STEPS = 5, 8, 8, 0.015, 1500
-LONG_CHATS = 3.0
-"""The weight of a question about a user's chats with an assistant: there are few, and they are nearest to ours."""
+FOLDS, MEMBERS, HIDDEN, DECAY, STEPS = 5, 8, 16, 0.015, 2200
+WEIGHTS = {"beam": 7.0}
+"""Of a question, by its set. There are few about long chats with an assistant, which are nearest to our users'."""
+EVERYDAY = Path(__file__).with_name("everyday.jsonl")
 MISSED = 6.0
 """How much worse it is to stay silent on a question than to speak up on an off-topic prompt."""
 
@@ -107,23 +109,23 @@ class Examiner:
 
     def benchmark(self, others: list[str]) -> None:
         replies = [id for id, passage in self.passages.items() if passage.entry.role == "assistant"]
-        weight = LONG_CHATS if replies else 1
+        weight = WEIGHTS.get(self.store.name, 1)
         for number, question in enumerate(self.store.history["questions"]):
             self.add(question["question"], weight, right := self.evidence(question))
-            if replies or number % 8 == 0:
+            if weight > 1 or number % 8 == 0:
                 self.add(question["question"], 0.5, right, self.few(list(right)))
         for id in self.random.sample(replies, min(12, len(replies))):
             right = {other: np.nan for other, of in self.message.items() if of == self.message[id]} | {id: 1}
             self.add(self.random.choice(ABOUT_A_REPLY).format(self.telling_words(id, 4)), 1, right)
         for id in self.random.sample(list(self.passages), 6):
             self.add(self.telling_words(id, self.random.choice([1, 2])), 0.5, {id: 1}, rank=False)
-        for text in self.random.sample(OFF_TOPIC, 70):
+        for text in self.random.sample(OFF_TOPIC, 70) + self.store.history.get("off_topic", []):
             self.add(text, 1, None)
         for text in self.random.sample(OFF_TOPIC, 15) + self.random.sample(others, 10):
             self.add(text, 1, None, self.few([]))
 
-    def everyday(self) -> None:
-        for id, (_, question) in zip(sorted(self.passages), EVERYDAY, strict=True):
+    def new_store(self) -> None:
+        for id, (_, question) in zip(sorted(self.passages), FIRST_WORDS, strict=True):
             rest = [other for other in self.passages if other != id]
             for _ in range(4):
                 self.add(question, 2, {id: 1}, self.few([id], rest))
@@ -135,8 +137,8 @@ class Examiner:
 def train(inputs: np.ndarray, targets: np.ndarray, weights: np.ndarray, seed: int) -> list[np.ndarray]:
     """Adam on the cross-entropy of a softmax over each example's candidates. NaN targets are left out of it."""
     generator, size = np.random.default_rng(seed), inputs.shape[2]
-    shapes = {0: (size,), 0.5 / size**0.5: (size, HIDDEN), 0.3: (HIDDEN,), 0.1: (HIDDEN,)}
-    parts = [generator.normal(0, spread, shape).astype(np.float32) for spread, shape in shapes.items()]
+    shapes = [(0, size), (0.5 / size**0.5, (size, HIDDEN)), (0.3, HIDDEN), (0.1, HIDDEN)]
+    parts = [generator.normal(0, spread, shape).astype(np.float32) for spread, shape in shapes]
     linear, hidden, bias, out = parts
     means, squares = [0 * part for part in parts], [0 * part for part in parts]
     counted, targets, steps = ~np.isnan(targets), np.nan_to_num(targets), STEPS
@@ -226,32 +228,34 @@ def held_out(stores: list[Store], mode: str, budgets: list[int], without: str = 
             ):
                 for budget in budgets:
                     ask: Callable[[str, int], str] = lambda text, tokens: memory.recall(text, tokens).text  # noqa: E731
-                    results.setdefault((store.name, budget), []).append(
-                        scores(store.history, ask, budget, off_topic_prompts())
-                    )
+                    results.setdefault((store.name, budget), []).append(scores(store.history, ask, budget))
     for (name, budget), parts in results.items():
         figures = {figure: round(float(np.mean([v for part in parts for v in part[figure]])), 3) for figure in parts[0]}
         yield {"system": "backstory", "mode": mode, "without": without, "set": name, "budget": budget, **figures}
 
 
 def load(data: Path, scratch: Path) -> list[Store]:
+    sets = {file.stem: read_histories(file) for file in [*sorted(data.glob("*.jsonl")), EVERYDAY]}
+    sets["buried"] = buried(sets["everyday"], sets["beam"])
     stores = [
-        Store(file.stem, number % FOLDS, history, backstory_memory(history["chats"], scratch / history["name"]))
-        for file in sorted(data.glob("*.jsonl"))
-        for number, history in enumerate(read_histories(file))
+        Store(name, number % FOLDS, history, backstory_memory(history["chats"], scratch / history["name"]))
+        for name, histories in sets.items()
+        for number, history in enumerate(histories)
     ]
     for store in stores:
-        others = [q["question"] for other in stores if other.name != store.name for q in other.history["questions"]]
+        others = [
+            q["question"]
+            for history in sets["beam" if store.name == "locomo" else "locomo"]
+            for q in history["questions"]
+        ]
         Examiner(store).benchmark(others)
     chats = [
         {"id": f"{n:02}", "messages": [{"id": n, "role": "user", "content": said}]}
-        for n, (said, _) in enumerate(EVERYDAY)
+        for n, (said, _) in enumerate(FIRST_WORDS)
     ]
-    everyday = Store(
-        "everyday", -1, {"name": "everyday", "chats": chats}, backstory_memory(chats, scratch / "everyday")
-    )
-    Examiner(everyday).everyday()
-    return [*stores, everyday]
+    new = Store("new", -1, {"name": "new", "chats": chats}, backstory_memory(chats, scratch / "new"))
+    Examiner(new).new_store()
+    return [*stores, new]
 
 
 def main() -> None:

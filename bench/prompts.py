@@ -137,7 +137,7 @@ ABOUT_A_REPLY = [
 ]
 
 # Short statements as they stand in a new store, each with a later message that needs it.
-EVERYDAY = [
+FIRST_WORDS = [
     ("Our boiler was serviced on Tuesday and the pressure valve was replaced.", "What was done to the boiler?"),
     ("I locked myself out and had to climb in through the bathroom window.", "How did I get into the house that time?"),
     ("My daughter starts at the music school in September.", "When does my kid begin her lessons?"),

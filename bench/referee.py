@@ -71,6 +71,12 @@ def read_histories(file: Path) -> list[History]:
         return [json.loads(line) for line in lines]
 
 
+def buried(histories: list[History], under: list[History]) -> list[History]:
+    """Each history with another's chats around it, as a larger store would have."""
+    pairs = zip(histories, itertools.cycle(under))
+    return [{**h, "name": f"{h['name']}-buried", "chats": h["chats"] + other["chats"]} for h, other in pairs]
+
+
 def off_topic_prompts() -> list[str]:
     return Path(__file__).with_name("off-topic.txt").read_text(encoding="utf-8").splitlines()
 
@@ -79,7 +85,7 @@ def message_texts(history: History) -> dict[str, str]:
     return {m["id"]: squeeze(m["content"]) for chat in history["chats"] for m in chat["messages"]}
 
 
-def scores(history: History, recall: Recall, budget: int, off_topic: list[str]) -> dict[str, list[float]]:
+def scores(history: History, recall: Recall, budget: int) -> dict[str, list[float]]:
     """Each figure, for each question or prompt."""
     texts, evidence, answers, tokens = message_texts(history), [], [], []
     for q in history["questions"]:
@@ -89,8 +95,9 @@ def scores(history: History, recall: Recall, budget: int, off_topic: list[str]) 
         tokens.append(len(context) / CHARS_PER_TOKEN)
         if wanted := words(q["answer"]) & words(" ".join(sources)) - words(q["question"]):
             answers.append(len(wanted & words(context)) / len(wanted))
-    silent = [float(not recall(prompt, budget).strip()) for prompt in off_topic]
-    return {"evidence": evidence, "answer_words": answers, "silent": silent, "tokens": tokens}
+    prompts = {"silent": off_topic_prompts(), "silent_on_its_own": history.get("off_topic")}
+    silences = {name: [float(not recall(p, budget).strip()) for p in texts] for name, texts in prompts.items() if texts}
+    return {"evidence": evidence, "answer_words": answers, **silences, "tokens": tokens}
 
 
 def quality(system: str, histories: list[History], budgets: list[int], scratch: Path) -> Iterator[dict[str, float]]:
@@ -98,7 +105,7 @@ def quality(system: str, histories: list[History], budgets: list[int], scratch: 
     for history in histories:
         recall, _ = load(system, history["chats"], scratch / history["name"])
         for budget, parts in results.items():
-            parts.append(scores(history, recall, budget, off_topic_prompts()))
+            parts.append(scores(history, recall, budget))
     for budget, parts in results.items():
         yield {
             "budget": budget,
@@ -133,15 +140,17 @@ def main() -> None:
     parser.add_argument("--budgets", type=int, nargs="+", default=[500], help="tokens per question")
     parser.add_argument("--histories", type=int, help="use only the first so many")
     parser.add_argument("--pool", type=int, help="messages in one large store")
+    parser.add_argument("--under", type=Path, help="a set in whose chats to bury each history")
     args = parser.parse_args()
     histories = read_histories(args.set)[: args.histories]
+    histories = buried(histories, read_histories(args.under)) if args.under else histories
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         if args.pool:
             results = [scale(args.system, histories, args.budgets[0], args.pool, Path(scratch))]
         else:
             results = list(quality(args.system, histories, args.budgets, Path(scratch)))
     for figures in results:
-        print(json.dumps({"system": args.system, "set": args.set.stem, **figures}))
+        print(json.dumps({"system": args.system, "set": args.set.stem + "-buried" * bool(args.under), **figures}))
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -43,6 +43,8 @@ class Embedder(ABC):
         self._query_prefix, self._passage_prefix = (*(prefixes or known), "")[:2]
         self.name = f"{origin} {model} {self._passage_prefix}".strip()
         """Vectors made under another name cannot be compared with ours."""
+        self._ahead = ThreadPoolExecutor(1, "query")
+        self._begun: tuple[str, Future[Floats]] | None = None
 
     def ready(self) -> bool:
         """False while `fetch` would have to download."""
@@ -53,6 +55,18 @@ class Embedder(ABC):
 
     def load(self) -> None:  # noqa: B027
         """Do now what the first text would otherwise wait for."""
+
+    def begin(self, text: str) -> None:
+        """Start on a query that is about to be asked for."""
+        if not self._begun or self._begun[1].done():
+            self._begun = text, self._ahead.submit(self.queries, [text])
+
+    def query(self, text: str) -> Floats:
+        if (begun := self._begun) and begun[0] == text:
+            self._begun, vectors = None, begun[1].result()
+        else:
+            vectors = self.queries([text])
+        return vectors.ravel()
 
     def queries(self, texts: Sequence[str]) -> Floats:
         return unit(self._embed([self._query_prefix + text for text in texts], patient=False))

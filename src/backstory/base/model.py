@@ -21,6 +21,7 @@ from backstory.base.settings import base_url
 Json = dict[str, Any]
 ASSUMED_CONTEXT = 4096
 FRESH_SECONDS = 3
+TIMEOUT = httpx.Timeout(None, connect=5)
 NO_SERVER = (
     "No model server was found. Start LM Studio's server (Developer tab, or `lms server start`), "
     "`ollama serve` or `llama-server`, or give its address with `backstory serve --upstream URL`."
@@ -32,10 +33,14 @@ def _tls() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
-def client_options() -> dict[str, Any]:
+def transport_options() -> dict[str, Any]:
     """llama-server drops a connection that is reused after a stream, and no web proxy should see local chats."""
     limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
-    return {"limits": limits, "trust_env": False, "verify": _tls(), "timeout": httpx.Timeout(None, connect=5)}
+    return {"limits": limits, "trust_env": False, "verify": _tls()}
+
+
+def client_options() -> dict[str, Any]:
+    return transport_options() | {"timeout": TIMEOUT}
 
 
 @dataclass(frozen=True)

@@ -144,6 +144,10 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     excluded_paths: Names = ()
     """A chat that touches one of these paths is not learned from."""
 
+    @property
+    def recalls(self) -> bool:
+        return self.auto_inject and self.inject_excerpts
+
 
 def base_url(url: str) -> str:
     """A server's address as people type it, completed to the form `http://127.0.0.1:1234/v1`."""

@@ -83,6 +83,11 @@ class Library:
         self.run(lambda index: index.vectors.wait(min(2, seconds)))
         return True
 
+    @property
+    def as_it_stands(self) -> Index | None:
+        """The index if it is open, however stale."""
+        return self._index
+
     def rescan(self) -> None:
         """Have the next job look at every file first."""
         self._next_scan = 0

@@ -34,6 +34,7 @@ class Vectors:
         self._thread: threading.Thread | None = None
         self._closed = False
         self._resting_until = 0.0
+        self._serving: Embedder | None = None
 
     def close(self) -> None:
         self._closed = True
@@ -62,11 +63,8 @@ class Vectors:
         with self._resting_after_failure():
             current = self._database.meta("embedder") == embedder.name
             table = "unembedded" if current else "passages"
-            waiting = (
-                len(self._database.query(f"SELECT 1 FROM {table} LIMIT ?", AT_ONCE + 1))
-                if complete or not current
-                else 0
-            )
+            needed = complete or not current
+            waiting = len(self._database.query(f"SELECT 1 FROM {table} LIMIT ?", AT_ONCE + 1)) if needed else 0
             if not embedder.ready() or waiting > AT_ONCE:
                 self.fill_later()
                 return embedder if current and embedder.ready() else None
@@ -76,10 +74,15 @@ class Vectors:
             return embedder
         return None
 
+    def begin(self, text: str) -> None:
+        """Have `query` find its answer ready. Nothing is loaded or waited for here."""
+        if self._serving and self._serving is embedder_for(self._home.settings):
+            self._serving.begin(text)
+
     def query(self, text: str, complete: bool = True) -> Floats | None:
         if embedder := self.ready(complete):
             with self._resting_after_failure():
-                vector: Floats = embedder.queries([text])[0]
+                vector, self._serving = embedder.query(text), embedder
                 if len(vector) == self._database.meta("dimensions"):
                     return vector
                 self._adopt(embedder, force=True)  # The server has another model under the same name.
@@ -106,7 +109,7 @@ class Vectors:
             try:
                 yield
             except Exception:
-                self._resting_until = time.monotonic() + RETRY_SECONDS
+                self._resting_until, self._serving = time.monotonic() + RETRY_SECONDS, None
                 raise
 
     def _adopt(self, embedder: Embedder, force: bool = False) -> None:

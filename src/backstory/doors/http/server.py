@@ -17,7 +17,7 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 from backstory.base.errors import BackstoryError
-from backstory.base.model import client_options
+from backstory.base.model import transport_options
 from backstory.doors.http import callers, proxy, tools
 from backstory.doors.http.guard import Guard, is_loopback
 from backstory.doors.page import site
@@ -36,7 +36,7 @@ def seeds(request: Request) -> JSONResponse:
 def application(memory: Memory) -> Starlette:
     @contextlib.asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
-        async with httpx.AsyncClient(**client_options()) as app.state.client, tools.lifespan(app):
+        async with httpx.AsyncHTTPTransport(**transport_options()) as app.state.transport, tools.lifespan(app):
             memory.start()
             yield
 

@@ -12,10 +12,12 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from backstory.base.errors import Unreachable
+from backstory.base.model import TIMEOUT
 from backstory.doors.http import wire
 from backstory.doors.http.guard import carries_token, error
 from backstory.memory import Memory
 
+_TIMEOUT = {"timeout": TIMEOUT.as_dict()}
 _THIS_HOP = {"host", "connection", "keep-alive", "content-length", "transfer-encoding", "te", "upgrade", "expect"}
 _NOT_SENT = _THIS_HOP | {"accept-encoding", "origin", "cookie"}
 _NOT_RETURNED = _THIS_HOP | {"content-encoding", "date", "server"}
@@ -79,7 +81,7 @@ def returned_headers(response: httpx.Response) -> dict[str, str]:
 class Upstream:
     def __init__(self, request: Request, memory: Memory) -> None:
         self._request, self._server = request, memory.server
-        self._client: httpx.AsyncClient = request.app.state.client
+        self._transport: httpx.AsyncHTTPTransport = request.app.state.transport
         authorization = request.headers.get("authorization", "")
         self._server.authorization = "" if carries_token(authorization, memory.settings.token) else authorization
 
@@ -96,7 +98,8 @@ class Upstream:
         query = self._request.scope["query_string"].decode("latin-1")
         url = f"{self._server.known_url() or await run_sync(self._server.url)}/{quote(path)}" + (query and f"?{query}")
         try:
-            async with self._client.stream(self._request.method, url, content=body, headers=self._headers) as response:
+            request = httpx.Request(self._request.method, url, content=body, headers=self._headers, extensions=_TIMEOUT)
+            async with contextlib.aclosing(await self._transport.handle_async_request(request)) as response:
                 yield response
         except (httpx.TransportError, httpx.InvalidURL) as failure:
             raise self._server.lost(failure) from failure

@@ -28,6 +28,7 @@ ABOUT_TALKING = frozenset(
 
 _POINTS_BACK = re.compile(r"\b(?:it|its|that|those|they|them|their|he|him|his|she|her|there|then|one)\b", re.IGNORECASE)
 _GOES_ON = re.compile(r"\W*(?:and|but|so|also|what about|how about|what else|why|when|where|who)\b", re.IGNORECASE)
+_POSSESSIVE_WORD = re.compile(r"(\w+)(?:['’]s\b)?")
 CUES = {
     "when": r"\b(?:when|how long|(?:what|which) (?:year|month|date|day|time)|how many (?:days|weeks|months|years))\b",
     "amount": r"\bhow (?:many|much)\b",
@@ -36,6 +37,12 @@ CUES = {
     "own": r"\b(?:my|our|mine)\b",
     "self": r"\b(?:i|we|i'm|i've)\b",
     "past": r"\b(?:(?:did|have|had|was|were|am) (?:i|we)|(?:i|we) (?:\w+ed|said|told|had)|remember|remind|last time)\b",
+    "earlier": r"\b(?:did|was|were|had|ago|again|earlier|so far|ever|this year|in total)\b",
+    "definite": r"\b(?:the|that|those)\b",
+    "indefinite": r"\ban?\b",
+    "general": r"\b(?:how (?:do|does|can|to|would|should)|what(?: is|'s| are)|why (?:do|does|is|are)|difference)\b",
+    "task": r"^\W*(?:(?:please|can you|could you) )*"
+    r"(?:write|explain|give|tell|make|convert|translate|suggest|show|help|describe|define|create|draft)\b",
 }
 _CUES = {name: re.compile(pattern, re.IGNORECASE) for name, pattern in CUES.items()}
 
@@ -92,5 +99,5 @@ def _context(message: str, earlier: Sequence[str]) -> str:
 
 
 def _without(names: Sequence[str], text: str) -> str:
-    parts = "|".join(re.escape(part) for name in names for part in name.split())
-    return re.sub(rf"\b(?:{parts})(?:['’]s)?\b", "", text, flags=re.IGNORECASE) if parts else text
+    parts = {part.casefold() for name in names for part in words(name)}
+    return _POSSESSIVE_WORD.sub(lambda match: "" if match[1].casefold() in parts else match[0], text) if parts else text

@@ -8,10 +8,13 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from backstory.work.recall.signals import Array, Signals
+from backstory.work.recall.candidates import Array
+from backstory.work.recall.signals import Signals
 
 FAINT = 0.0005
 """A smaller chance is not worth its tokens, even if they are free."""
+FEW = 50
+"""Among so few passages even an unrelated one ranks high, so each must have some tie to the question."""
 RESTATEMENT = 0.8
 """Passages with this cosine are about the same thing."""
 
@@ -55,4 +58,4 @@ def chances(signals: Signals, days: Array) -> Array | None:
         odds[restated[days[restated].argmax()]] = 1
     shares: Array = odds / odds.sum()
     # In a small store even the least likely passage has a fair share, so the bar is set against a random pick.
-    return shares * (signals.linked & (shares >= max(FAINT, 0.3 / (signals.total + 5))))
+    return shares * ((signals.linked | (signals.total > FEW)) & (shares >= max(FAINT, 0.3 / (signals.total + 5))))

@@ -11,9 +11,10 @@ from backstory.base.text import BYTES_PER_TOKEN, size
 from backstory.kinds.kind import Place
 from backstory.work.library import Index
 from backstory.work.recall import ranking
+from backstory.work.recall.candidates import Array
 from backstory.work.recall.question import understand
 from backstory.work.recall.results import Excerpt, Recalled, date_line, id_of
-from backstory.work.recall.signals import Array, Signals, measure
+from backstory.work.recall.signals import Signals, measure
 from backstory.work.recall.veil import Veil
 
 LINE_COST = 60
@@ -21,6 +22,12 @@ LINE_COST = 60
 SHORTEST_LABEL = len("User: \n")
 SAME_MESSAGE = 0.2
 """A second passage of one message adds less than one of another message."""
+
+
+def anticipate(index: Index | None, text: str, earlier: Sequence[str]) -> None:
+    """Have another core embed a question while the caller does the rest of a turn's work."""
+    if index and (question := understand(text, earlier, index.catalog.speakers, date.today())):
+        index.vectors.begin(question.text)
 
 
 def signals_for(

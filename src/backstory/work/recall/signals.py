@@ -1,26 +1,27 @@
-"""Picks candidate passages for a question, and measures all that speaks for or against each."""
+"""Measures all that speaks for or against each candidate passage."""
 
+import math
 from dataclasses import dataclass
-from typing import Any
 
 import numkong
 import numpy as np
-from numpy.typing import NDArray
 
 from backstory.base.embedder import Floats, unit
 from backstory.base.index.catalog import Catalog, Mask
-from backstory.base.index.passages import TRAITS, label
-from backstory.base.index.vectors import quantize
+from backstory.base.index.passages import TRAITS
+from backstory.work.recall.candidates import (
+    CANDIDATES,
+    Array,
+    Words,
+    as_shares,
+    by_named_speaker,
+    candidates,
+    timeliness,
+)
 from backstory.work.recall.question import Question
 
-Array = NDArray[Any]
-CANDIDATES = 128
-MAX_TERMS = 16
-PREFIX = 5
-"""Words that start with so many of the same letters are likely forms of one word, in any language."""
 LINK = 0.25
 """Unrelated sentences seldom reach this cosine."""
-EXAMPLES = 24
 REPLY_PASSAGES = np.arange(8)
 _TRAIT = {name: column for column, name in enumerate(TRAITS)}
 
@@ -40,27 +41,6 @@ class Signals:
     """Passages that were searched."""
 
 
-class Words:
-    """Which passages hold each of the question's terms, and how much each term tells."""
-
-    def __init__(self, catalog: Catalog, question: Question, visible: Mask, total: int) -> None:
-        holders = {term: (ids := catalog.postings(term))[visible[ids]] for term in question.terms}
-        terms = sorted(holders, key=lambda term: len(holders[term]) or total)[:MAX_TERMS]
-        self.counts = np.array([len(holders[term]) for term in terms])
-        self.rarity = np.log((total + 20) / (self.counts + 0.5)) * [question.terms[term] for term in terms]
-        self.weights = _shares(self.rarity * (self.counts > 0))
-        self.examples = [holders[term][-EXAMPLES:] for term in terms]
-        self.held = np.zeros((len(terms), catalog.size), np.uint8)
-        """2 for the term itself, 1 for another form of it."""
-        self.scores = np.zeros(catalog.size, np.float32)
-        for row, term, weight in zip(self.held, terms, self.weights, strict=True):
-            if len(term) >= PREFIX and term.isalpha():
-                forms = catalog.postings(term[:PREFIX], prefix=True)
-                row[forms[visible[forms]]] = 1
-            row[holders[term]] = 2
-            self.scores[holders[term]] += weight
-
-
 def measure(catalog: Catalog, question: Question, vector: Floats | None, visible: Mask) -> Signals | None:
     if not (total := int(np.count_nonzero(visible))) or not question.terms:
         return None
@@ -72,18 +52,21 @@ def measure(catalog: Catalog, question: Question, vector: Floats | None, visible
     match = words.scores * np.float32(0.6 / max(words.scores.max(), 1e-6))
     match += meaning / max(meaning.max(where=visible, initial=0), np.float32(0.2))
     match *= visible
-    ids, rough = _candidates(catalog, question, match, visible, min(total, CANDIDATES))
-    named, timely = _named(catalog["speaker"][ids], question), _timeliness(catalog["day"][ids], question)
+    ids, rough = candidates(catalog, question, match, visible, min(total, CANDIDATES))
+    named, timely = by_named_speaker(catalog["speaker"][ids], question), timeliness(catalog["day"][ids], question)
 
     before, after = catalog["before"][ids], catalog["after"][ids]
     near = np.stack([ids, before, after, catalog["before"][before], catalog["after"][after]])
     """Rows: the candidates, the passages before and after them, and the ones beyond those."""
-    raw = catalog.vectors(ids) * np.float32(probe is not None)
-    vectors = unit(raw - centre * raw.any(axis=1, keepdims=True))
+    raw, embedded = catalog.vectors(ids), (catalog["scale"][ids] > 0) & (probe is not None)
+    raw[~embedded] = 0
+    vectors = raw - centre
+    vectors[~embedded] = 0
+    vectors = unit(vectors)
     likeness = _pairwise(vectors)
     flow = np.einsum("kd,nkd->nk", vectors, catalog.vectors(near[1:3])) - vectors @ centre
     held, nearby, belief = words.held[:, near], meaning[near] * visible[near], _belief(rough)
-    holds, count = held[:, 0] == 2, len(ids)
+    holds = held[:, 0] == 2
     each = {
         **_keywords(words, held, catalog["length"][ids]),
         **_meaning(nearby, vectors, probe),
@@ -94,56 +77,28 @@ def measure(catalog: Catalog, question: Question, vector: Floats | None, visible
         "novelty.commonplace": raw @ unit(catalog.centre),
         "novelty.like_before": flow[0],
         "novelty.like_after": flow[1],
-        "question.terms": np.full(count, np.log(len(words.counts))),
-        "question.best_meaning": np.full(count, nearby[0].max()),
-        "question.best_words": np.full(count, words.scores[ids].max()),
-        "question.clarity": np.full(count, belief[0]),
         "speaker.named": named,
         "speaker.other": ~named & bool(question.speakers),
         "date.named": timely,
         "date.other": (1 - timely) * (timely.max() > 0.3),
     }
+    each |= _rivals(each) | _circumstances(question, words, each, belief, total)
     cosines = np.zeros(1) if probe is None or vector is None else (raw @ vector - catalog.floor) / (1 - catalog.floor)
     close = cosines >= min(LINK, max(cosines.max(), LINK / 2))
     linked = held.any(axis=(0, 1)) | close | (nearby.max(axis=0) > LINK) | (timely > 0.3)
     return Signals(ids, each, _whole(question, words, each, cosines, total), likeness, linked, total)
 
 
-def _candidates(catalog: Catalog, question: Question, match: Array, visible: Mask, count: int) -> tuple[Array, Array]:
-    """The best by a rough score, best first, with that score."""
-    rough = match + match.take(catalog["before"]) * np.float32(0.35) + match.take(catalog["after"]) * np.float32(0.2)
-    rough += catalog["prior"] * np.float32(0.3 if question.cues["assistant"] else 1)
-    if question.speakers:
-        rough += _named(catalog["speaker"], question) * np.float32(0.4)
-    if question.spans:
-        rough += _timeliness(catalog["day"], question) * np.float32(0.6)
-    rough[~visible] = -np.inf
-    ids = np.argpartition(rough, -count)[-count:]
-    ids = ids[np.lexsort((-ids, -rough[ids]))]
-    return ids, rough[ids]
-
-
-def _named(speakers: Array, question: Question) -> Mask:
-    named = np.zeros(len(speakers), np.bool_)
-    for name in question.speakers:
-        named |= speakers == label(name)
-    return named
-
-
 def _pairwise(vectors: Floats) -> Array:
     """NumPy would start threads for this, and wait long for them while a language model has the cores."""
-    if not vectors.any():
+    small = (vectors * (127 / max(vectors.max(initial=0), -vectors.min(initial=0), 1e-9))).round().astype(np.int8)
+    if not small.any():
         return np.zeros((len(vectors), len(vectors)), np.float32)
-    small = quantize(vectors)
-    dots = np.asarray(numkong.dots_packed(small, numkong.dots_pack(small, dtype="int8")), np.float32)
-    lengths = np.sqrt(dots.diagonal().clip(1))
-    cosines: Array = dots / lengths / lengths[:, None]
+    cosines = np.asarray(numkong.dots_packed(small, numkong.dots_pack(small, dtype="int8")), np.float32)
+    scales = cosines.diagonal().clip(1) ** -0.5
+    cosines *= scales
+    cosines *= scales[:, None]
     return cosines
-
-
-def _shares(weights: Array) -> Array:
-    shares: Array = (weights / max(weights.sum(), 1e-9)).astype(np.float32)
-    return shares
 
 
 def _relative(values: Array) -> Array:
@@ -151,24 +106,12 @@ def _relative(values: Array) -> Array:
     return relative
 
 
-def _timeliness(days: Array, question: Question) -> Array:
-    """1 inside a span that the question names. Things are mostly told of in the days after they happen."""
-    timely = np.zeros(len(days), np.float32)
-    for span in question.spans[:4]:
-        late, early = (
-            (days - span.last.toordinal()).astype(np.float32),
-            (span.first.toordinal() - days).astype(np.float32),
-        )
-        timely = np.maximum(timely, 1 / (1 + np.maximum(0, np.maximum(late / 6, early))))
-    return timely
-
-
 def _keywords(words: Words, held: Array, lengths: Array) -> dict[str, Array]:
     """An answer often shares no word with the question, while the message before it does."""
     exact = (held == 2).astype(np.float32)
     own, before, after = words.weights @ exact[:, :3].swapaxes(0, 1)
     two, three, five = (_relative(words.weights @ exact[:, :width].max(axis=1)) for width in (2, 3, 5))
-    best, all_terms = max(own.max(), 1e-6), _shares(words.rarity)
+    best, all_terms = max(own.max(), 1e-6), as_shares(words.rarity)
     # A word that most candidates hold does not tell them apart, however rare it is in the store.
     local = np.log((len(own) + 1) / (exact[:, 0].sum(axis=1) + 0.5))
     return {
@@ -215,7 +158,7 @@ def _associations(catalog: Catalog, words: Words, held: Array, vectors: Floats, 
 
 
 def _belief(rough: Array) -> Array:
-    return _shares(np.exp((rough - rough[0]) * 5))
+    return as_shares(np.exp((rough - rough[0]) * 5))
 
 
 def _setting(catalog: Catalog, ids: Array, match: Array, rough: Array, belief: Array) -> dict[str, Array]:
@@ -248,10 +191,8 @@ def _novelty(
     order = (catalog["day"][ids].astype(np.int64) << 32) + ids
     earlier = (order[None, :] < order[:, None]).astype(np.float32)
     speakers, chats = catalog["speaker"][ids], catalog["source"][ids]
-    same_speaker, earlier_in_chat = (
-        (speakers[:, None] == speakers).astype(np.float32),
-        earlier * (chats[:, None] == chats),
-    )
+    same_speaker = (speakers[:, None] == speakers).astype(np.float32)
+    earlier_in_chat = earlier * (chats[:, None] == chats)
     held = held.astype(np.float32)
     agreement = likeness @ belief
     return {
@@ -285,6 +226,37 @@ def _style(catalog: Catalog, near: Array, question: Question) -> dict[str, Array
     }
 
 
+def _rivals(each: dict[str, Array]) -> dict[str, Array]:
+    """A reply that repeats the question's words easily outscores the user, so each side is also ranked by itself."""
+    by_assistant = each["style.assistant"] > 0
+    values = np.array([each["meaning.cosine"], each["keywords.of_all"], each["rough.score"]], np.float32)
+    assistants, users = (
+        values.max(axis=1, keepdims=True, where=side, initial=-9) for side in (by_assistant, ~by_assistant)
+    )
+    meaning, words, rough = values - np.where(by_assistant, assistants, users)
+    rank = np.where(by_assistant, by_assistant.cumsum(), (~by_assistant).cumsum())
+    return {"rivals.meaning": meaning, "rivals.words": words, "rivals.rough": rough, "rivals.rank": np.log1p(rank)}
+
+
+def _circumstances(
+    question: Question, words: Words, each: dict[str, Array], belief: Array, total: int
+) -> dict[str, Array]:
+    """The same for every candidate. They tell the network which of the other signals to trust."""
+    values = {
+        "question.terms": math.log(len(words.counts)),
+        "question.best_meaning": each["meaning.uncentred"].max(),
+        "question.best_words": each["keywords.share"].max(),
+        "question.clarity": belief[0],
+        "question.names_speaker": bool(question.speakers),
+        **{f"question.{name}": cue for name, cue in question.cues.items()},
+        "store.replies": each["style.assistant"].sum() / len(belief),
+        "store.long_messages": each["style.parts"].sum() / len(belief),
+        "store.size": math.log(min(total, 5000)),
+    }
+    rows = np.array(list(values.values()), np.float32)[:, None].repeat(len(belief), axis=1)
+    return dict(zip(values, rows, strict=True))
+
+
 def _whole(question: Question, words: Words, each: dict[str, Array], cosines: Array, total: int) -> dict[str, float]:
     best = np.sort(cosines)[-5:]
     both = each["keywords.forms"] * cosines.clip(0)
@@ -301,5 +273,5 @@ def _whole(question: Question, words: Words, each: dict[str, Array], cosines: Ar
         "store": np.log(min(total, 2000)),
         "names_speaker": bool(question.speakers),
         "names_date": bool(each["date.named"].max() > 0.5),
-        **{f"cue_{name}": question.cues[name] for name in ("own", "self", "past", "assistant")},
+        **{f"cue_{name}": cue for name, cue in question.cues.items()},
     }

@@ -76,8 +76,7 @@ class Assembly:
         managed = settings.auto_compact and (certain or (certain is False and self._fixed < context // 2))
         if managed:
             self._newest = _trimmed(self._newest, limit - self._fixed)
-            recalls = settings.auto_inject and settings.inject_excerpts
-            excerpts = settings.recall_tokens + EXCERPT_FRAME if recalls else 0
+            excerpts = settings.recall_tokens + EXCERPT_FRAME if settings.recalls else 0
             wanted = min(weigh_text(Addition(blocks).text) + excerpts * DENSITY, standing.cap(context) * DENSITY)
             self._budget = int(limit - self._fixed - wanted)
             yield from window.fit(max(0, self._budget - weigh(self._newest.messages)), summarizer)

@@ -75,7 +75,7 @@ class Prompt:
         if (used := plan.tokens) > cap:
             plan.gather()
             used, asked_before = plan.tokens, False
-        if not asked_before and self.settings.auto_inject and self.settings.inject_excerpts:
+        if not asked_before and self.settings.recalls:
             with self.store.home.tolerating("Recall"):
                 self._recall(slots[-1], cap, used)
         plan.riders.setdefault(slots[-1], Addition())
@@ -84,7 +84,7 @@ class Prompt:
     def _drop_stale_excerpts(self) -> None:
         plan = self.plan
         stale = {excerpt.id for excerpt in plan.excerpts}
-        if self.settings.auto_inject and self.settings.inject_excerpts:
+        if self.settings.recalls:
             with self.store.home.tolerating("Recall"):
                 stale, plan.checked = self.store.stale(plan.excerpts, self.conversation.place, plan.checked)
         withheld = self.withheld
@@ -112,9 +112,8 @@ class Prompt:
             held |= {row.turn} if row and row.recorded else {mark(exchange.ask), mark(exchange.reply)}
         if not self.settings.inject_facts:
             held |= {fact.id for fact in self.store.facts.visible(conversation.place)}
-        *before, newest = self.exchanges
-        earlier = [text for exchange in before[-2:] for text in (exchange.ask, exchange.reply)]
-        recalled = self.store.recall(text_asked(newest), budget, place=conversation.place, earlier=earlier, held=held)
+        text, earlier = asked(self.exchanges)
+        recalled = self.store.recall(text, budget, place=conversation.place, earlier=earlier, held=held)
         said = "\n".join(text for exchange in self.exchanges for text in (exchange.ask, exchange.reply))
         return [excerpt for excerpt in recalled.excerpts if excerpt.text not in said]
 
@@ -147,9 +146,12 @@ class Prompt:
         return Report(blocks, rider.excerpts, resent, spent, context)
 
 
-def text_asked(exchange: Exchange) -> str:
-    command = grammar.parse(exchange.ask, "")
-    return command.argument if command and command.name == "remember" else exchange.ask
+def asked(exchanges: Sequence[Exchange]) -> tuple[str, list[str]]:
+    """What recall is asked for the newest exchange, and the messages before it."""
+    ask = exchanges[-1].ask
+    command = grammar.parse(ask, "")
+    earlier = [text for exchange in exchanges[-3:-1] for text in (exchange.ask, exchange.reply)]
+    return command.argument if command and command.name == "remember" else ask, earlier
 
 
 def given(plan: Plan) -> dict[str, set[str]]:

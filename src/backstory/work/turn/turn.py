@@ -15,13 +15,14 @@ from backstory.kinds.kind import Place
 from backstory.work.compaction.overflow import Overflow
 from backstory.work.compaction.summary import Summarizer
 from backstory.work.library import refresh
+from backstory.work.recall.recall import anticipate
 from backstory.work.store import Store
 from backstory.work.turn import commands, grammar, remembering, seed_commands
 from backstory.work.turn.assembly import Assembly
 from backstory.work.turn.choices import save_choices
 from backstory.work.turn.conversation import Caller, Conversation
 from backstory.work.turn.plan import Plan
-from backstory.work.turn.prompt import given
+from backstory.work.turn.prompt import asked, given
 from backstory.work.turn.transcript import NOTICE, Exchange, Json, Transcript
 
 SMALL = 400
@@ -90,6 +91,8 @@ class Turn:
                 self._notices.append(f"This turn goes without memory and is not saved: {explain(error)}")
 
     def _prepare(self) -> Iterator[str]:
+        if self.settings.recalls and not self._command:
+            anticipate(self.store.library.as_it_stands, *asked(self.transcript.exchanges))
         conversation = self.conversation
         conversation.adopt_history(lambda: given(self._plan))
         # A client may start the model's reply for it, which is not yet a turn under way.

@@ -1,0 +1,74 @@
+"""Picks the passages that a question may need, by a rough score that is cheap enough to give to all of them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backstory.base.index.catalog import Catalog, Mask
+from backstory.base.index.passages import label
+from backstory.work.recall.question import Question
+
+Array = NDArray[Any]
+CANDIDATES = 128
+MAX_TERMS = 16
+PREFIX = 5
+"""Words that start with so many of the same letters are likely forms of one word, in any language."""
+EXAMPLES = 24
+
+
+class Words:
+    """Which passages hold each of the question's terms, and how much each term tells."""
+
+    def __init__(self, catalog: Catalog, question: Question, visible: Mask, total: int) -> None:
+        holders = {term: (ids := catalog.postings(term))[visible[ids]] for term in question.terms}
+        terms = sorted(holders, key=lambda term: len(holders[term]) or total)[:MAX_TERMS]
+        self.counts = np.array([len(holders[term]) for term in terms])
+        self.rarity = np.log((total + 20) / (self.counts + 0.5)) * [question.terms[term] for term in terms]
+        self.weights = as_shares(self.rarity * (self.counts > 0))
+        self.examples = [holders[term][-EXAMPLES:] for term in terms]
+        self.held = np.zeros((len(terms), catalog.size), np.uint8)
+        """2 for the term itself, 1 for another form of it."""
+        self.scores = np.zeros(catalog.size, np.float32)
+        for row, term, weight in zip(self.held, terms, self.weights, strict=True):
+            if len(term) >= PREFIX and term.isalpha():
+                forms = catalog.postings(term[:PREFIX], prefix=True)
+                row[forms[visible[forms]]] = 1
+            row[holders[term]] = 2
+            self.scores[holders[term]] += weight
+
+
+def candidates(catalog: Catalog, question: Question, match: Array, visible: Mask, count: int) -> tuple[Array, Array]:
+    """The best by a rough score, best first, with that score."""
+    rough = match + match.take(catalog["before"]) * np.float32(0.35) + match.take(catalog["after"]) * np.float32(0.2)
+    rough += catalog["prior"] * np.float32(0.3 if question.cues["assistant"] else 1)
+    if question.speakers:
+        rough += by_named_speaker(catalog["speaker"], question) * np.float32(0.4)
+    if question.spans:
+        rough += timeliness(catalog["day"], question) * np.float32(0.6)
+    rough[~visible] = -np.inf
+    ids = np.argpartition(rough, -count)[-count:]
+    ids = ids[np.lexsort((-ids, -rough[ids]))]
+    return ids, rough[ids]
+
+
+def by_named_speaker(speakers: Array, question: Question) -> Mask:
+    named = np.zeros(len(speakers), np.bool_)
+    for name in question.speakers:
+        named |= speakers == label(name)
+    return named
+
+
+def timeliness(days: Array, question: Question) -> Array:
+    """1 inside a span that the question names. Things are mostly told of in the days after they happen."""
+    timely = np.zeros(len(days), np.float32)
+    for span in question.spans[:4]:
+        late = (days - span.last.toordinal()).astype(np.float32)
+        early = (span.first.toordinal() - days).astype(np.float32)
+        timely = np.maximum(timely, 1 / (1 + np.maximum(0, np.maximum(late / 6, early))))
+    return timely
+
+
+def as_shares(weights: Array) -> Array:
+    shares: Array = (weights / max(weights.sum(), 1e-9)).astype(np.float32)
+    return shares
