@@ -1,5 +1,7 @@
 """What the kinds hand to the index."""
 
+from collections.abc import Set
+
 import msgspec
 
 from backstory.base.files import digest
@@ -47,6 +49,17 @@ class Update(msgspec.Struct, frozen=True):
     """Handed back at the file's next change."""
     problem: str = ""
     """Why the file cannot be read."""
+
+
+class Held(msgspec.Struct, frozen=True):
+    """What a prompt holds already, and must not be given again."""
+
+    items: Set[str] = frozenset()
+    marks: Set[str] = frozenset()
+    turns: Set[str] = frozenset()
+
+
+NOTHING = Held()
 
 
 def mark(text: str) -> str:

@@ -138,7 +138,7 @@ class Home:
             self._lock.release()
 
     @contextlib.contextmanager
-    def change(self, actor: str | Action | None, summary: str = "") -> Iterator[Change]:
+    def change(self, actor: str | Action | None = USER, summary: str = "") -> Iterator[Change]:
         """Read, then write, under the lock. An Action gains more edits; with None there is nothing to undo."""
         with self.locked():
             change = Change(Action.new(actor, summary) if isinstance(actor, str) else actor)

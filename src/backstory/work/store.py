@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from backstory.base.entry import NOTHING, Held
 from backstory.base.errors import BackstoryError, NotFound
 from backstory.base.history import Action
 from backstory.base.home import Home
@@ -141,11 +142,11 @@ class Store:
         *,
         place: Place = OUTSIDE,
         earlier: Sequence[str] = (),
-        held: Collection[str] = (),
+        held: Held = NOTHING,
     ) -> Recalled:
         """The excerpts that a chat would get for a message, within `budget` tokens.
 
-        `earlier` are the messages before it, for follow-ups. `held` are ids and marks of what the prompt holds.
+        `earlier` are the messages before it, for follow-ups.
         """
         from backstory.work.recall.recall import recall, signals_for
 

@@ -1,5 +1,6 @@
 """The index in memory: an array for each number, with a passage's id as its position."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,17 +9,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backstory.base.embedder import Floats
+from backstory.base.entry import NOTHING, Held
 from backstory.base.files import file_key
 from backstory.base.index.database import Database
 from backstory.base.index.passages import ROW, TRAITS, label, private_label
 from backstory.base.index.vectors import quantize
-from backstory.base.sqlite import IN_LIST, listed
+from backstory.base.sqlite import listed
 
 Ids = NDArray[np.int32]
 Mask = NDArray[np.bool_]
 CACHED_TERMS = 4096
+FEW_PASSAGES = 200
+PREFIX = 5
+"""Words that start with so many of the same letters are likely forms of one word, in any language."""
 _DERIVED = {"alive": "?", "after": "i4", "scale": "f4", "prior": "f4"}
 """`scale` is the inverse length of the vector, or 0 while there is none. `prior` favours the user's own words."""
+_HELD = " UNION ALL ".join(
+    f"SELECT p.id FROM json_each(?) CROSS JOIN entries e ON {name} = value CROSS JOIN passages p ON entry = e.id"
+    for name in ("item", "said", "turn")
+)
+_HOLDERS = "SELECT rowid AS id FROM postings WHERE postings MATCH ?"
 
 
 class Catalog:
@@ -29,7 +39,7 @@ class Catalog:
         self._columns: dict[str, NDArray[Any]] = {name: np.zeros(1, ROW[name]) for name in ROW.names or ()}
         self._columns |= {name: np.zeros(1, kind) for name, kind in _DERIVED.items()}
         self._vectors = np.zeros((1, 0), np.int8)
-        self._postings: dict[str, tuple[Ids, int]] = {}
+        self._postings: dict[str, Ids] = {}
         self._version: object = None
         self._embedder: object = None
         self._last_vector = self._last_removal = 0
@@ -47,8 +57,10 @@ class Catalog:
         if (version := database.version()) == self._version:
             return
         with database.transaction(write=False):
-            self._make_room((database.query("SELECT max(id) FROM passages")[0][0] or 0) + 1)
+            self._make_room((database.value("SELECT max(id) FROM passages") or 0) + 1)
+            known = self.size
             self._load_rows()
+            self._extend_postings(known)
             self._load_vectors()
             self.speakers = [name for (name,) in database.query("SELECT name FROM speakers")]
         self._version = version
@@ -95,8 +107,8 @@ class Catalog:
             self._summed += len(ids)
             self._last_vector = batch[-1][0]
 
-    def visible(self, kinds: Iterable[str], space: str | None, chat: str | None, held: Iterable[str] = ()) -> Mask:
-        """Without a space, everything shows. `held` names entries to leave out: by item, turn or mark."""
+    def visible(self, kinds: Iterable[str], space: str | None, chat: str | None, held: Held = NOTHING) -> Mask:
+        """Without a space, everything shows."""
         mask: Mask = np.zeros(self.size, np.bool_)
         for kind in kinds:
             mask |= self["kind"] == label(kind)
@@ -104,30 +116,34 @@ class Catalog:
         if space is not None:
             mask &= (self["space"] == 0) | (self["space"] == private_label(file_key(space)))
             mask &= (self["owner"] == 0) | (self["owner"] == private_label(chat and file_key(chat)))
-        if held:
-            entries = " UNION ALL ".join(
-                f"SELECT id FROM entries WHERE {name} {IN_LIST}" for name in ("item", "said", "turn")
-            )
-            mask[
-                self._ids(f"SELECT group_concat(id) FROM passages WHERE entry IN ({entries})", *[listed(held)] * 3)
-            ] = False
+        if held != NOTHING:
+            mask[self._ids(_HELD, listed(held.items), listed(held.marks), listed(held.turns))] = False
         return mask
 
     def postings(self, term: str, prefix: bool = False) -> Ids:
-        """The passages that hold a term, or one that starts so; removed ones among them."""
-        query = f'"{term}"{"*" * prefix}'
-        ids, known = self._postings.pop(query, (np.zeros(0, np.int32), 0))
-        if known < self.size:
-            sql = "SELECT group_concat(rowid) FROM postings WHERE postings MATCH ? AND rowid >= ?"
-            ids = np.concatenate([ids, self._ids(sql, query, known)])
+        """The passages that hold a term, or with `prefix` one that starts like it; removed ones among them."""
+        key = f"{term[:PREFIX]}*" if prefix else term
+        if (ids := self._postings.pop(key, None)) is None:
+            ids = self._ids(_HOLDERS, f'"{key[:-1]}"*' if prefix else f'"{term}"')
         if len(self._postings) >= CACHED_TERMS:
             del self._postings[next(iter(self._postings))]
-        self._postings[query] = ids, self.size
+        self._postings[key] = ids
         return ids
 
-    def _ids(self, sql: str, *parameters: Any) -> Ids:
+    def _extend_postings(self, start: int) -> None:
+        """A few new passages are added to the lists now, so that no search has to ask for them."""
+        if self.size - start > FEW_PASSAGES:
+            self._postings.clear()
+        sql = "SELECT id, terms FROM passages WHERE id >= ?"
+        for id, terms in self._database.query(sql, start) if self._postings else ():
+            keys = {key for term in terms.split() for key in (term, f"{term[:PREFIX]}*")}
+            for key in keys & self._postings.keys():
+                self._postings[key] = np.append(self._postings[key], np.int32(id))
+
+    def _ids(self, select: str, *parameters: Any) -> Ids:
         """One string of numbers crosses from SQLite far faster than a row for each."""
-        ids = np.fromstring(self._database.query(sql, *parameters)[0][0] or "", np.int32, sep=",")
+        joined = self._database.value(f"SELECT group_concat(id) FROM ({select})", *parameters)
+        ids = np.fromstring(joined or "", np.int32, sep=",")
         return ids[ids < self.size]
 
     @property
@@ -143,11 +159,10 @@ class Catalog:
         cosines: Floats = np.asarray(
             numkong.cdist(probe, self._vectors[: self.size], metric="dot", out_dtype="float32")
         )[0]
-        zero, one = (
-            (self.floor, 1 - self.floor)
-            if centre is None
-            else (query @ centre, np.sqrt(1 - min(0.99, float(centre @ centre))))
-        )
+        if centre is None:
+            zero, one = self.floor, 1 - self.floor
+        else:
+            zero, one = float(query @ centre), math.sqrt(1 - min(0.99, float(centre @ centre)))
         cosines *= scale / np.float32(np.linalg.norm(probe.astype(np.float32)) * one)
         cosines -= np.float32(zero / one) * (scale > 0)
         return cosines

@@ -189,10 +189,15 @@ class Database(Tables):
             for table in ("passages", "entries", "items", "sources", "speakers"):
                 self.query(f"DELETE FROM {table}")
 
-    def scrub(self) -> None:
-        """Leave nothing of removed entries in the file or its journal."""
+    def compact_postings(self) -> None:
+        """After many writes a term is spread over many segments, which doubles the time to look it up."""
         with self.transaction():
             self.query("INSERT INTO postings (postings) VALUES ('optimize')")
+
+    def scrub(self) -> None:
+        """Leave nothing of removed entries in the file or its journal."""
+        self.compact_postings()
+        with self.transaction():
             spoke = "SELECT json_extract(CAST(data AS TEXT), '$.speaker') AS name FROM entries WHERE name NOT NULL"
             self.query(f"DELETE FROM speakers WHERE name NOT IN ({spoke})")
         self.query("VACUUM")

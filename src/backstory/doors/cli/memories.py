@@ -1,18 +1,20 @@
 """Verbs that save, find and remove memories."""
 
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import click
 
-from backstory.base.text import shorten
 from backstory.doors.cli.shared import caught_up, json_option, open_memory, show, space_option
-from backstory.kinds.kind import Place
+
+if TYPE_CHECKING:
+    from backstory.kinds.kind import Place
 
 
 @click.command()
 @click.argument("text", nargs=-1, required=True)
 @space_option
-def remember(text: tuple[str, ...], place: Place) -> None:
+def remember(text: tuple[str, ...], place: "Place") -> None:
     """Save a fact, such as "User city: Lyon"."""
     for saved in open_memory().remember(" ".join(text), "global", place):
         click.echo(saved)
@@ -32,7 +34,7 @@ def facts(as_json: bool) -> None:
 @click.option("--budget", type=click.IntRange(0), help="Tokens.  [default: 500]")
 @space_option
 @json_option
-def recall(text: tuple[str, ...], budget: int | None, place: Place, as_json: bool) -> None:
+def recall(text: tuple[str, ...], budget: int | None, place: "Place", as_json: bool) -> None:
     """Print the excerpts that a chat would get."""
     recalled = caught_up(open_memory()).recall(" ".join(text), budget, place=place)
     show(recalled.excerpts, as_json, filter(None, [recalled.text]))
@@ -91,5 +93,7 @@ def undo(id: str | None) -> None:
 @json_option
 def history(limit: int, as_json: bool) -> None:
     """List the latest changes, from everywhere."""
+    from backstory.base.text import shorten
+
     actions = list(islice(open_memory().home.history.actions(), limit))
     show(actions, as_json, (f"{a.id}  {a.time:%Y-%m-%d %H:%M}  {a.state:6}  {shorten(a.summary, 80)}" for a in actions))

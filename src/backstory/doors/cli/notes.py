@@ -3,19 +3,20 @@
 import contextlib
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from backstory.base.errors import BackstoryError
-from backstory.base.files import decode, read_text
-from backstory.base.history import USER
 from backstory.doors.cli.shared import json_option, open_memory, show, space_option
-from backstory.kinds.kind import Place
+
+if TYPE_CHECKING:
+    from backstory.kinds.kind import Place
 
 
 @click.command()
 @space_option
-def mcp(place: Place) -> None:
+def mcp(place: "Place") -> None:
     """Serve the tools to an MCP host, on standard input and output."""
     import anyio
 
@@ -52,12 +53,14 @@ def memorize(
     title: str, body: str | None, source: Path | None, tags: str | None, description: str, skill: bool, file: str | None
 ) -> None:
     """Save a note or a skill. Without BODY, it is read from standard input."""
+    from backstory.base.files import decode, read_text
+
     if body is None:
         body = read_text(source) if source else decode(sys.stdin.buffer.read())
     if not body.strip():
         raise BackstoryError("There is nothing to save: the text is empty.")
     memory = open_memory()
-    with memory.home.change(USER) as change:
+    with memory.home.change() as change:
         if file:
             written = memory.notes.write_companion(title, file, body, change)
         elif skill:
@@ -74,7 +77,7 @@ def memorize(
 def rewrite(id: str, old: str, new: str) -> None:
     """Replace a text that occurs exactly once in a note or skill."""
     memory = open_memory()
-    with memory.home.change(USER) as change:
+    with memory.home.change() as change:
         written = memory.notes.rewrite(id, old, new, change)
     click.echo(f"Edited {written.id}")
 
@@ -89,7 +92,7 @@ def edit(id: str) -> None:
         click.echo("Nothing was changed.")
         return
     try:
-        with memory.home.change(USER) as change:
+        with memory.home.change() as change:
             written = memory.notes.save(id, text, opened.version, change)
     except (BackstoryError, OSError):
         click.echo(f"Your text was not saved. Here it is:\n{text}")

@@ -4,7 +4,6 @@ import re
 
 import click
 
-from backstory.base.text import shorten
 from backstory.doors.cli.shared import json_option, open_memory, show, upstream_option
 
 
@@ -13,6 +12,8 @@ from backstory.doors.cli.shared import json_option, open_memory, show, upstream_
 @json_option
 def messages(chat: str, as_json: bool) -> None:
     """List an archived chat's replies with their numbers."""
+    from backstory.base.text import shorten
+
     replies = open_memory().replies(chat)
     lines = (f"{reply.number:3}  {shorten(reply.ask, 40)} → {shorten(reply.text, 70)}" for reply in replies)
     show([reply._asdict() for reply in replies], as_json, lines)

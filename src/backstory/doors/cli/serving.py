@@ -2,13 +2,15 @@
 
 import contextlib
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from backstory.base.errors import ModelError
 from backstory.doors.cli.shared import open_memory, space_option, upstream_option
-from backstory.kinds.kind import Place
+
+if TYPE_CHECKING:
+    from backstory.kinds.kind import Place
 
 
 @click.command()
@@ -39,7 +41,7 @@ def serve(upstream: str | None, host: str | None, port: int | None) -> None:
 @click.option("--model", help="[default: the loaded one]")
 @click.option("--system", help="A system prompt.")
 @space_option
-def chat(upstream: str | None, model: str | None, system: str | None, place: Place) -> None:
+def chat(upstream: str | None, model: str | None, system: str | None, place: "Place") -> None:
     """Chat in the terminal, with memory."""
     from urllib.parse import quote
 

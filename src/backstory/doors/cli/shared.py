@@ -6,22 +6,21 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
-import msgspec
-
-from backstory.kinds.kind import Place, space_name
 
 if TYPE_CHECKING:
+    from backstory.kinds.kind import Place
     from backstory.memory import Memory
+
+
+def _place(context: click.Context, option: click.Parameter, name: str | None) -> "Place":
+    from backstory.kinds.kind import Place, space_name
+
+    return Place(space=space_name(name or ""))
+
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 upstream_option = click.option("--upstream", metavar="URL", help="The model server, as in http://127.0.0.1:1234/v1.")
-space_option = click.option(
-    "--space",
-    "place",
-    metavar="NAME",
-    callback=lambda context, option, name: Place(space=space_name(name or "")),
-    help="A project's or story's space.",
-)
+space_option = click.option("--space", "place", metavar="NAME", callback=_place, help="A project's or story's space.")
 
 
 def open_memory(**settings: Any) -> "Memory":
@@ -33,6 +32,8 @@ def open_memory(**settings: Any) -> "Memory":
 
 
 def show(value: Any, as_json: bool, lines: Iterable[str]) -> None:
+    import msgspec
+
     for line in [msgspec.json.format(msgspec.json.encode(value)).decode()] if as_json else lines:
         click.echo(line)
 

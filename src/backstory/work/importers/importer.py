@@ -17,6 +17,7 @@ from backstory.work.importers.report import Imported
 from backstory.work.store import Store
 
 Progress = Callable[[int], object]
+MANY_MESSAGES = 2000
 _READ = (*formats.JSON_SUFFIXES, *formats.TEXT_SUFFIXES, ".zip")
 _WHOLE = ("/backstory.json", "/state/version", "/skill.md")
 """In an archive, these mark a folder of which every file may be needed."""
@@ -53,6 +54,8 @@ def import_path(store: Store, path: Path, progress: Progress, on_chat: Progress 
     if result.skipped and not (result.chats or result.unchanged or result.left_out or result.others or intake.known):
         causes = "\n".join(map(str, result.skipped[: report.SHOWN]))
         raise BackstoryError(f"Nothing was imported. {causes}")
+    if result.messages > MANY_MESSAGES:
+        store.library.run(lambda index: index.database.compact_postings())
     store.catch_up(progress)
     return result
 

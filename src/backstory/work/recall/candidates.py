@@ -5,15 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from backstory.base.index.catalog import Catalog, Mask
+from backstory.base.index.catalog import PREFIX, Catalog, Mask
 from backstory.base.index.passages import label
 from backstory.work.recall.question import Question
 
 Array = NDArray[Any]
 CANDIDATES = 128
 MAX_TERMS = 16
-PREFIX = 5
-"""Words that start with so many of the same letters are likely forms of one word, in any language."""
 EXAMPLES = 24
 
 
@@ -32,7 +30,7 @@ class Words:
         self.scores = np.zeros(catalog.size, np.float32)
         for row, term, weight in zip(self.held, terms, self.weights, strict=True):
             if len(term) >= PREFIX and term.isalpha():
-                forms = catalog.postings(term[:PREFIX], prefix=True)
+                forms = catalog.postings(term, prefix=True)
                 row[forms[visible[forms]]] = 1
             row[holders[term]] = 2
             self.scores[holders[term]] += weight

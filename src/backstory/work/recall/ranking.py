@@ -6,6 +6,7 @@ from importlib.resources import files
 from typing import Any
 
 import msgspec
+import numkong
 import numpy as np
 
 from backstory.work.recall.candidates import Array
@@ -24,16 +25,18 @@ class Network:
 
     def __init__(self, weights: Mapping[str, Any]) -> None:
         self.names: list[str] = weights["names"]
-        self._linear, self._hidden, self._bias, self._out = (
+        self._linear, hidden, self._bias, self._out = (
             np.array(weights[part], np.float32) for part in ("linear", "hidden", "bias", "out")
         )
+        # NumPy would start threads for this product, and wait long for them while a language model has the cores.
+        self._hidden = numkong.dots_pack(hidden.T.copy(), dtype="float32")
         self._offset: float = weights["offset"]
 
     def __call__(self, signals: Mapping[str, Any]) -> Array:
-        inputs = np.array([signals[name] for name in self.names], np.float32).T
-        scores: Array = (
-            inputs @ self._linear + np.maximum(inputs @ self._hidden + self._bias, 0) @ self._out + self._offset
-        )
+        """A score for each candidate, or a single one if the signals are plain numbers."""
+        inputs = np.atleast_2d(np.array([signals[name] for name in self.names], np.float32).T).copy()
+        hidden = np.asarray(numkong.dots_packed(inputs, self._hidden), np.float32) + self._bias
+        scores: Array = inputs @ self._linear + np.maximum(hidden, 0) @ self._out + self._offset
         return scores
 
 
@@ -47,7 +50,7 @@ def networks() -> dict[str, Network]:
 def chances(signals: Signals, days: Array) -> Array | None:
     """For each candidate, that it is what the question needs. None if nothing stored bears on the question."""
     mode = "with vectors" if signals.likeness.any() else "without vectors"
-    if networks()[f"gate {mode}"](signals.whole) < 0:
+    if networks()[f"gate {mode}"](signals.whole)[0] < 0:
         return None
     scores = networks()[f"ranker {mode}"](signals.each)
     odds = np.exp(scores - scores.max())

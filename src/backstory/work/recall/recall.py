@@ -1,11 +1,11 @@
 """Recall: the passages that a question needs, packed into a budget."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date
 
 import numpy as np
 
-from backstory.base.entry import mark
+from backstory.base.entry import Held, mark
 from backstory.base.index.catalog import Catalog
 from backstory.base.text import BYTES_PER_TOKEN, size
 from backstory.kinds.kind import Place
@@ -31,7 +31,7 @@ def anticipate(index: Index | None, text: str, earlier: Sequence[str]) -> None:
 
 
 def signals_for(
-    index: Index, text: str, earlier: Sequence[str], kinds: Sequence[str], place: Place, held: Collection[str]
+    index: Index, text: str, earlier: Sequence[str], kinds: Sequence[str], place: Place, held: Held
 ) -> Signals | None:
     catalog, lock = index.catalog, index.database.lock
     with lock:
@@ -48,12 +48,12 @@ def signals_for(
         return measure(catalog, question, vector, visible)
 
 
-def recall(index: Index, veil: Veil, signals: Signals | None, budget: int, held: Collection[str]) -> Recalled:
+def recall(index: Index, veil: Veil, signals: Signals | None, budget: int, held: Held) -> Recalled:
     if not signals or (chances := ranking.chances(signals, index.catalog["day"][signals.ids])) is None:
         return Recalled()
     room = budget * BYTES_PER_TOKEN
     chosen: dict[tuple[str, int], Excerpt] = {}
-    dates, seen = set[str](), set(held)
+    dates, seen = set[str](), set(held.marks)
     for id, chance, length in _by_worth(index.catalog, signals.ids, chances):
         if length + SHORTEST_LABEL > room or not (passage := index.database.passage(id)):
             continue

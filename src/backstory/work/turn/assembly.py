@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
+from backstory.base.entry import Held
 from backstory.base.errors import BackstoryError
 from backstory.base.files import digest
 from backstory.base.text import clip, size
@@ -66,7 +67,7 @@ class Assembly:
         """Yields progress. `certain`: the context is known; False: assumed; None: the model is yet to be loaded."""
         settings, context = summarizer.settings, summarizer.context
         conversation, window = self._conversation, self._window
-        standing = Standing(self._store, settings, conversation.place)
+        standing = Standing(self._store, settings, place := conversation.place)
         choices, sent = conversation.choices, set(self._plan.blocks)
         instruction = choices.summary_prompt or settings.summary_prompt
         yield from standing.load_seeds((*choices.seeds, *seeds), summarizer, instruction)
@@ -88,11 +89,9 @@ class Assembly:
             self.too_long = _too_long(essential, context)
         self.notices = [self.too_long] if self.too_long else []
 
-        exchanges = [*window.shown, self._newest]
-        self.prompt = Prompt(
-            self._store, settings, conversation, self._transcript.lead, exchanges, window.summary, self._plan
-        )
-        self.prompt.withheld = self._withheld(standing.seeds)
+        shown, withheld = [*window.shown, self._newest], self._withheld(standing.seeds)
+        lead, summary = self._transcript.lead, window.summary
+        self.prompt = Prompt(self._store, settings, conversation, lead, shown, summary, self._plan, place, withheld)
         tight = room < min(context, 3 * standing.cap(context))
         while True:
             if Addition(blocks).tokens > room:
@@ -108,15 +107,15 @@ class Assembly:
         if self._budget is not None:
             self._window.prepare(finished, self._budget, summarizer)
 
-    def _withheld(self, seeds: list[Block]) -> set[str]:
+    def _withheld(self, seeds: list[Block]) -> Held:
         """A seed that is or was injected is not also recalled from the chat that it was saved in."""
         plan = self._plan
         plan.seeds = sorted({*plan.seeds, *(block.source for block in seeds)})
-        withheld = {f"seed:{name}" for name in plan.seeds}
+        marks = set[str]()
         for name in plan.seeds:
             with contextlib.suppress(BackstoryError, OSError):
-                withheld.update(mark for seed in self._store.seeds.load(name) for mark in seed.marks)
-        return withheld
+                marks.update(mark for seed in self._store.seeds.load(name) for mark in seed.marks)
+        return Held({f"seed:{name}" for name in plan.seeds}, marks)
 
     def _tell_of_seeds(self, standing: Standing, blocks: list[Block]) -> None:
         """Once for each state of things."""

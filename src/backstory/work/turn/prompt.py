@@ -1,14 +1,16 @@
 """Builds the messages that the model is sent."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import lru_cache
 
 import msgspec
 
-from backstory.base.entry import mark
+from backstory.base.entry import Held, mark
 from backstory.base.files import digest
 from backstory.base.settings import Settings
 from backstory.base.text import shorten, terms, tokens
+from backstory.kinds.kind import Place
 from backstory.kinds.phrasing import split_label
 from backstory.work.recall.results import Excerpt
 from backstory.work.store import Store
@@ -18,6 +20,8 @@ from backstory.work.turn.plan import EXCERPTS, Addition, Block, Plan
 from backstory.work.turn.transcript import Exchange, Json, is_system, text_of
 
 EXCERPT_FRAME = tokens(f"<memory>\n{EXCERPTS}\n\n</memory>\n\n")
+_mark = lru_cache(maxsize=4096)(mark)
+"""For excerpts, which are short and come up turn after turn."""
 
 
 class Report(msgspec.Struct):
@@ -61,7 +65,8 @@ class Prompt:
     summary: str
     """It stands for turns of the chat, so it is not counted against the cap."""
     plan: Plan
-    withheld: set[str] = field(default_factory=set)
+    place: Place
+    withheld: Held
 
     def slot(self, exchange: Exchange) -> str:
         row = self.conversation.row if exchange is self.exchanges[-1] else self.conversation.rows.get(exchange)
@@ -86,9 +91,9 @@ class Prompt:
         stale = {excerpt.id for excerpt in plan.excerpts}
         if self.settings.recalls:
             with self.store.home.tolerating("Recall"):
-                stale, plan.checked = self.store.stale(plan.excerpts, self.conversation.place, plan.checked)
-        withheld = self.withheld
-        self.plan.keep_excerpts(lambda e: e.id not in stale and e.said not in withheld and e.item not in withheld)
+                stale, plan.checked = self.store.stale(plan.excerpts, self.place, plan.checked)
+        items, marks = self.withheld.items, self.withheld.marks
+        plan.keep_excerpts(lambda e: e.id not in stale and e.said not in marks and e.item not in items)
 
     def _recall(self, slot: str, cap: int, used: int) -> None:
         plan = self.plan
@@ -103,17 +108,23 @@ class Prompt:
             excerpts = self._excerpts(budget)
         plan.riders.setdefault(slot, Addition()).excerpts = excerpts
 
-    def _excerpts(self, budget: int) -> list[Excerpt]:
+    def _held(self) -> Held:
         conversation, plan = self.conversation, self.plan
-        held = {*self.withheld, *conversation.abandoned, *(block.item for block in plan.blocks)}
-        held |= {mark(excerpt.text) for excerpt in plan.excerpts}
+        items = {*self.withheld.items, *(block.item for block in plan.blocks)}
+        marks = {*self.withheld.marks, *(_mark(excerpt.text) for excerpt in plan.excerpts)}
+        turns = set(conversation.abandoned)
         for exchange in self.exchanges:
-            row = conversation.rows.get(exchange)
-            held |= {row.turn} if row and row.recorded else {mark(exchange.ask), mark(exchange.reply)}
+            if (row := conversation.rows.get(exchange)) and row.recorded:
+                turns.add(row.turn)
+            else:
+                marks |= {mark(exchange.ask), mark(exchange.reply)}
         if not self.settings.inject_facts:
-            held |= {fact.id for fact in self.store.facts.visible(conversation.place)}
+            items |= {fact.id for fact in self.store.facts.visible(self.place)}
+        return Held(items, marks, turns)
+
+    def _excerpts(self, budget: int) -> list[Excerpt]:
         text, earlier = asked(self.exchanges)
-        recalled = self.store.recall(text, budget, place=conversation.place, earlier=earlier, held=held)
+        recalled = self.store.recall(text, budget, place=self.place, earlier=earlier, held=self._held())
         said = "\n".join(text for exchange in self.exchanges for text in (exchange.ask, exchange.reply))
         return [excerpt for excerpt in recalled.excerpts if excerpt.text not in said]
 

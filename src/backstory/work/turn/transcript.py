@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from backstory.base.errors import BackstoryError
@@ -13,6 +14,8 @@ Json = dict[str, Any]
 NOTICE = "[Backstory]"
 """Starts every line that code, not the model, writes into a reply."""
 MAX_MESSAGES = 50_000
+LONG_EXCHANGE = 8000
+"""Characters. A longer one is not kept in memory between turns."""
 
 _LEADING_NOTICES = re.compile(rf"\A(?:\s*{re.escape(NOTICE)}[^\n]*\n*)+")
 _TRAILING = re.compile(rf"\n\n(?:{re.escape(NOTICE)}[^\n]*|\*\*\*message \d+\*\*\*)\s*\Z")
@@ -92,6 +95,16 @@ def _unspaced(text: str) -> bytes:
     return text.encode(errors="replace").translate(None, b" \t\r\n")
 
 
+def _identity(ask: str, replies: tuple[str, ...], tools: tuple[str, ...]) -> tuple[str, str, str]:
+    """The reply, and keys that stay the same however a client trims or re-wraps the text."""
+    reply, ask_key = "\n\n".join(filter(None, map(without_reasoning, replies))), digest(_unspaced(ask))
+    return reply, ask_key, digest(ask_key, _unspaced(reply), *tools)
+
+
+_known_identity = lru_cache(maxsize=4096)(_identity)
+"""Clients send the whole chat again with each turn."""
+
+
 class Exchange:
     """A human's message and all that follows it up to their next."""
 
@@ -99,12 +112,13 @@ class Exchange:
         self.ask, self.messages = ask, messages
         self.number = number
         """Of its reply, counting the chat's assistant messages that call no tool."""
-        answers = [message for message in messages if message["role"] == "assistant"]
-        self.reply = "\n\n".join(filter(None, [without_reasoning(text_of(message)) for message in answers]))
-        tools = [call.partition("(")[0] for message in answers for call in calls(message)]
-        self.ask_key = digest(_unspaced(ask))
-        self.key = digest(self.ask_key, _unspaced(self.reply), *tools)
-        """The same however a client trims or re-wraps the text."""
+        replies, tools = [], []
+        for message in messages:
+            if message["role"] == "assistant":
+                replies.append(text_of(message))
+                tools += [call.partition("(")[0] for call in calls(message)]
+        identity = _known_identity if len(ask) + sum(map(len, replies)) < LONG_EXCHANGE else _identity
+        self.reply, self.ask_key, self.key = identity(ask, tuple(replies), tuple(tools))
 
     @property
     def begun(self) -> bool:
@@ -174,10 +188,10 @@ def _messages(body: Any) -> list[Json]:
         if not isinstance(message, dict) or not isinstance(message.get("role"), str):
             raise BadRequest(f"`messages[{i}]` must be an object with a `role`.")
         content = message.get("content")
-        if not isinstance(content, str | None) and not _is_objects(content):
+        if not (isinstance(content, str) or content is None or _is_objects(content)):
             raise BadRequest(f"`messages[{i}].content` must be a string or a list of parts.")
-        tool_calls = message.get("tool_calls") or []
-        if not _is_objects(tool_calls) or not _is_objects([call.get("function") or {} for call in tool_calls]):
+        tool_calls = message.get("tool_calls")
+        if tool_calls and not (_is_objects(tool_calls) and _is_objects([c.get("function") or {} for c in tool_calls])):
             raise BadRequest(f"`messages[{i}].tool_calls` must be a list of tool calls.")
     return messages
 
