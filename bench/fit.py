@@ -16,7 +16,7 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
-from prompts import ABOUT_A_REPLY, FIRST_WORDS, OFF_TOPIC
+from prompts import ABOUT_A_REPLY, FIRST_WORDS, OFF_TOPIC, OFF_TOPIC_ABROAD
 from referee import History, buried, read_histories, scores, words
 from systems import backstory_memory
 
@@ -130,7 +130,7 @@ class Examiner:
             for _ in range(4):
                 self.add(question, 2, {id: 1}, self.few([id], rest))
                 self.add(question, 1.5, None, self.few([], rest))
-        for text in OFF_TOPIC:
+        for text in OFF_TOPIC + OFF_TOPIC_ABROAD * 8:
             self.add(text, 1.5, None, self.few([]))
 
 

@@ -126,6 +126,33 @@ Shorter, please.
 Make it rhyme.
 """.strip().splitlines()
 
+OFF_TOPIC_ABROAD = """
+Wie lang ist die Donau?
+Erkläre mir, wie ein Kühlschrank funktioniert.
+Schreib ein Gedicht über den Nebel.
+¿Cuántos huesos tiene una mano?
+Explica la teoría de la evolución.
+¿Quién pintó Las Meninas?
+Quelle est la distance entre la Terre et la Lune ?
+Écris une fable sur un renard.
+Comment fonctionne un aimant ?
+Chi ha scritto la Divina Commedia?
+Quanto fa dodici per nove?
+Como se forma um arco-íris?
+Hoe werkt een windmolen?
+Ile nóg ma pająk?
+Почему небо голубое?
+Кто изобрёл радио?
+Напиши стихотворение про зиму.
+长城有多长？
+解释一下万有引力。
+写一首关于月亮的诗。
+富士山の高さは？
+虹はどうしてできるの？
+지구는 왜 둥근가요?
+피타고라스 정리를 설명해 줘.
+""".strip().splitlines()
+
 # Each is filled with words from one of the assistant's replies, which is then the evidence.
 ABOUT_A_REPLY = [
     "What did you tell me about {}?",
@@ -176,4 +203,15 @@ FIRST_WORDS = [
     ("Мой брат работает врачом в Казани.", "Где работает мой брат?"),
     ("我上个月在京都买了一把茶壶。", "我在京都买了什么？"),
     ("私の猫は毎朝五時に起きます。", "猫は何時に起きますか？"),
+    ("Ich habe mir beim Skifahren das Knie verdreht.", "Was ist mit meinem Knie passiert?"),
+    ("Unsere Miete steigt im Januar auf 870 Euro.", "Wie hoch ist die Miete?"),
+    ("Trabajo de noche en una panadería.", "¿Dónde trabajo?"),
+    ("Ma fille apprend le violon depuis septembre.", "Qu'est-ce que ma fille apprend ?"),
+    ("Il mio treno per Bologna parte alle sette.", "A che ora parte il treno?"),
+    ("Comprei uma geladeira nova no sábado.", "Quando comprei a geladeira?"),
+    ("Mijn moeder wordt in juni zeventig.", "Hoe oud wordt mijn moeder?"),
+    ("Мы посадили на даче три яблони.", "Сколько яблонь мы посадили?"),
+    ("我女儿明年要去上海读大学。", "我女儿在哪里读大学？"),
+    ("先週、新しい自転車を買いました。", "自転車はいつ買った？"),
+    ("우리 강아지 이름은 보리예요.", "강아지 이름이 뭐였지?"),
 ]

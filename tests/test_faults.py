@@ -180,6 +180,20 @@ def test_a_request_may_be_as_deep_as_the_limit_but_not_have_too_many_messages(ur
     assert (response.status_code, "limit of 50,000 messages" in response.text) == (400, True)
 
 
+def test_a_form_with_too_many_fields_is_refused(url):
+    response = http.post(f"{url}/do/remember", content=b"text=a&" * 1000, headers={"origin": url})
+    assert (response.status_code, response.json()) == (413, {"error": "A form may have 32 MB and 1,000 fields."})
+
+
+def test_a_tool_loop_of_10_000_steps_keeps_its_question_and_its_last_steps(chat, model):
+    talk, call = chat(), {"role": "assistant", "tool_calls": [{"function": {"name": "f", "arguments": "{}"}}]}
+    results = [{"role": "tool", "content": f"Result {number}"} for number in range(10_000)]
+    talk.messages = [{"role": "user", "content": "Go."}, *(message for result in results for message in (call, result))]
+    talk.go_on()
+    assert 100 < len(model.messages) < 1000
+    assert model.messages == [talk.messages[0], *talk.messages[-len(model.messages) : -1]]
+
+
 def test_a_program_may_end_without_closing_while_vectors_are_being_made(home):
     (home / "notes").mkdir(parents=True)
     (home / "notes/long.md").write_text("".join(f"Sentence {n} is of bees. " for n in range(40_000)), encoding="utf-8")

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from backstory.base.errors import ModelError, Unreachable, explain
+from backstory.base.errors import Cancelled, ModelError, Unreachable, explain
 from backstory.base.files import expanded, read_bytes
 from backstory.base.settings import Settings, base_url
 
@@ -143,7 +143,11 @@ class OnnxEmbedder(Embedder):
         if len(texts) < 16:
             return np.stack([self._embed_one(text) for text in texts])
         with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-            return np.stack(list(pool.map(self._embed_one, texts)))
+            try:
+                vectors = pool.map(self._embed_one, texts)
+            except RuntimeError as error:  # Python takes on no more work once the program is ending.
+                raise Cancelled(str(error)) from error
+            return np.stack(list(vectors))
 
     def _embed_one(self, text: str) -> Floats:
         """A quantized model scales each batch as a whole, so only a text on its own always gets the same vector."""

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backstory.base.embedder import Embedder, Floats, embedder_for
-from backstory.base.errors import ModelError, Unreachable
+from backstory.base.errors import Cancelled, ModelError, Unreachable
 from backstory.base.home import Home
 from backstory.base.index.database import Database
 
@@ -90,7 +90,7 @@ class Vectors:
 
     def fill(self, progress: Callable[[int], Any] = lambda count: None) -> None:
         """Embed all that waits, fetching the model first if need be."""
-        with self._resting_after_failure():
+        with self._resting_after_failure(), contextlib.suppress(Cancelled):
             while (embedder := embedder_for(self._home.settings)) and not self._closed:
                 embedder.fetch()
                 if not (count := self._embed_batch(embedder)):
@@ -149,7 +149,7 @@ class Vectors:
         """A text that the model refuses goes without a vector, and does not hold up the others."""
         try:
             return [vector.tobytes() for vector in quantize(embedder.passages(texts))]
-        except Unreachable:
+        except (Unreachable, Cancelled):
             raise
         except ModelError:
             embedder.passages(["Is it this text, or does the server refuse every text?"])

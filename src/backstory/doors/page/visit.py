@@ -10,6 +10,8 @@ from backstory.memory import Memory
 from backstory.work.browsing import listings
 
 LAST_NUMBER = 10**6
+MAX_FORM_BYTES, MAX_FIELDS = 32 * 2**20, 1000
+"""The longest note fits, even if all of it is percent-encoded."""
 LISTS = {"fact": "facts", "seed": "saved", "note": "notes", "skill": "notes", "chat": "chats", "learned": "learned"}
 
 
@@ -22,6 +24,8 @@ class Visit:
         self.origin = str(request.base_url).rstrip("/")
         self.query = dict(request.query_params)
         self.profile = self.query.get("profile", "")
+        if len(body) > MAX_FORM_BYTES or body.count(b"&") >= MAX_FIELDS:
+            raise BackstoryError(f"A form may have {MAX_FORM_BYTES // 2**20} MB and {MAX_FIELDS:,} fields.")
         self._form = parse_qs(body.decode(errors="replace"), keep_blank_values=True)
 
     @cached_property

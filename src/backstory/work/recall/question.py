@@ -38,6 +38,7 @@ CUES = {
     "self": r"\b(?:i|we|i'm|i've)\b",
     "past": r"\b(?:(?:did|have|had|was|were|am) (?:i|we)|(?:i|we) (?:\w+ed|said|told|had)|remember|remind|last time)\b",
     "earlier": r"\b(?:did|was|were|had|ago|again|earlier|so far|ever|this year|in total)\b",
+    "english": r"\b(?:the|i|my|you|is|are|what|how|and|of|to|for|did|when|who|which|it|with)\b",
     "definite": r"\b(?:the|that|those)\b",
     "indefinite": r"\ban?\b",
     "general": r"\b(?:how (?:do|does|can|to|would|should)|what(?: is|'s| are)|why (?:do|does|is|are)|difference)\b",

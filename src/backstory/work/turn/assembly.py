@@ -1,6 +1,7 @@
 """Shares a context out between the chat, memory and the reply."""
 
 import contextlib
+from bisect import bisect_left
 from collections.abc import Iterator
 
 from backstory.base.entry import Held
@@ -144,9 +145,13 @@ def _trimmed(exchange: Exchange, room: int) -> Exchange:
     """A long tool loop loses its oldest steps, each call with its results, and then the ends of its results."""
     messages = exchange.messages
     steps = [position for position, message in enumerate(messages) if message["role"] == "assistant"]
-    for step in steps[1:]:
-        if weigh(messages) > room:
-            messages = exchange.messages[: steps[0]] + exchange.messages[step:]
+
+    def from_step(step: int) -> list[Json]:
+        return exchange.messages[: steps[0]] + exchange.messages[step:]
+
+    if len(steps) > 1 and weigh(messages) > room:
+        first = bisect_left(steps, True, hi=len(steps) - 1, key=lambda step: weigh(from_step(step)) <= room)
+        messages = from_step(steps[first])
     results = [message for message in messages if message["role"] == "tool"]
     if results and (excess := weigh(messages) - room) > 0 and (share := 0.95 - excess / weigh(results)) > 0:
         messages = [_clipped(message, share) if message["role"] == "tool" else message for message in messages]
