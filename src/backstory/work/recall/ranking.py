@@ -61,4 +61,4 @@ def chances(signals: Signals, days: Array) -> Array | None:
         odds[restated[days[restated].argmax()]] = 1
     shares: Array = odds / odds.sum()
     # In a small store even the least likely passage has a fair share, so the bar is set against a random pick.
-    return shares * ((signals.linked | (signals.total > FEW)) & (shares >= max(FAINT, 0.3 / (signals.total + 5))))
+    return shares * ((signals.linked | (signals.total > FEW)) & (shares >= max(FAINT, 0.7 / (signals.total + 5))))
