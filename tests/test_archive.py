@@ -255,3 +255,15 @@ def test_chats_whose_ids_differ_only_in_case_are_not_mixed_on_a_disk_that_ignore
         archive("work", "The second chat.")
     assert "cannot tell the chat id" in chat(chat="work").say("The third chat.")
     assert [message.content for message in memory.chats.load("work").messages] == ["The first chat."]
+
+
+def test_a_line_cut_inside_a_character_spoils_neither_undo_nor_purge(memory, archive, home):
+    archive("c", "Grüße aus Köln.", "Schön.")
+    with memory.chats.path("c").open("ab") as file:
+        file.write('{"type":"message","content":"ü'.encode()[:-1] + b"\n")
+    archive("c", "Grüße aus Köln.", "Schön.", "Mein Geheimnis ist süß.")
+    memory.undo()
+    assert [message.content for message in memory.chats.load("c").messages] == ["Grüße aus Köln.", "Schön."]
+    archive("c", "Grüße aus Köln.", "Schön.", "Mein Geheimnis ist süß.")
+    memory.purge("chat:c#3")
+    assert "Geheimnis" not in stored(home)

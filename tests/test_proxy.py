@@ -236,3 +236,10 @@ def test_half_an_emoji_does_not_stop_a_chat(url, model):
     body = rb'{"model": "m", "messages": [{"role": "user", "content": "\ud83d \ud83d\ude00 \\ud83d"}]}'
     assert http.post(f"{url}/v1/chat/completions", content=body).is_success
     assert model.prompt == "\ufffd \U0001f600 \\ud83d"
+
+
+def test_a_password_in_the_servers_address_is_sent(home, model):
+    upstream = model.url.replace("//", "//me:pw@")
+    with Memory(home, upstream=upstream, port=0) as memory, Server(memory).in_background() as url:
+        Chat(url).say("Hello.")
+    assert model.headers[-1]["authorization"] == "Basic bWU6cHc="

@@ -148,3 +148,9 @@ def test_a_long_run_of_one_character_breaks_nothing(archive, memory, filler):
 def test_a_fact_is_recalled_by_the_plainest_question(memory):
     memory.remember("I live in Lyon")
     assert "User city: Lyon" in memory.recall("where do I live").text
+
+
+@pytest.mark.parametrize("when", ["in aprıl", "last ſummer", "ſix days ago", "last frıday", "in ٢٠٢٤"])
+def test_a_letter_that_only_resembles_a_dates_is_no_fault(archive, memory, when):
+    archive("c", "I moved to Izmir.")
+    assert "Izmir" in memory.recall(f"Did I move to Izmir {when}?").text

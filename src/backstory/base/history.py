@@ -24,6 +24,7 @@ class Edit(msgspec.Struct, omit_defaults=True):
 
     path: str
     before: bytes | None
+    """None if there was no file, or if `added` says all."""
     after: str
     """A digest, to tell whether the file has changed since."""
     added: list[str] | None = None
@@ -35,7 +36,7 @@ class Edit(msgspec.Struct, omit_defaults=True):
             return cls(path, None, _LINE_BY_LINE, added)  # A copy for each new line would grow with the square.
         edit = cls(path, before, _fingerprint(after))
         if by_line:
-            old, new = _lines(before), _lines(after)
+            old, new = lines_of(path, before), lines_of(path, after)
             known, kept = set(old), set(new)
             edit.added = [line for line in new if line not in known]
             edit.removed = [(number, line) for number, line in enumerate(old) if line not in kept]
@@ -45,7 +46,7 @@ class Edit(msgspec.Struct, omit_defaults=True):
         """With each line as `revise` gives it. None if the edit was only about lines that are gone."""
         if self.added is None:
             return self
-        old = _lines(self.before)
+        old = lines_of(self.path, self.before)
         before, added = ([line for line in map(revise, lines) if line is not None] for lines in (old, self.added))
         removed = [(number, line) for number, old_line in self.removed if (line := revise(old_line)) is not None]
         if (before, added, removed) == (old, self.added, self.removed):
@@ -58,7 +59,7 @@ class Edit(msgspec.Struct, omit_defaults=True):
         if self.added is None:
             raise BackstoryError(f"{Path(self.path).name} has changed since")
         added = set(self.added)
-        lines = [line for line in _lines(current) if line not in added]
+        lines = [line for line in lines_of(self.path, current) if line not in added]
         present = set(lines)
         for number, line in self.removed:
             if line not in present:
@@ -176,5 +177,9 @@ def _joined(lines: list[str]) -> bytes | None:
     return "".join(f"{line}\n" for line in lines).encode() or None
 
 
-def _lines(content: bytes | None) -> list[str]:
-    return decode(content).removesuffix("\n").split("\n") if content else []
+def lines_of(name: str, content: bytes | None) -> list[str]:
+    """JSON Lines are always UTF-8, also when a crash has cut a character in two."""
+    if not content:
+        return []
+    text = content.decode(errors="replace") if name.endswith(".jsonl") else decode(content)
+    return text.removesuffix("\n").split("\n")

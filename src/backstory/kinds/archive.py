@@ -65,6 +65,7 @@ class Chat:
     messages: list[Message] = field(default_factory=list)
     """The branch that the user kept."""
     left: list[Message] = field(default_factory=list)
+    left_turns: frozenset[str] = frozenset()
 
     @property
     def title(self) -> str:
@@ -109,7 +110,8 @@ def parse(data: bytes, path: Path) -> Chat:
         raise BackstoryError(f"{path} is not an archived chat. Other programs' chats come in by `backstory import`.")
     if header.version > FORMAT:
         raise BackstoryError(f"{path} was written by a newer Backstory. Upgrade to read it.")
-    return Chat(header, [m for m in messages if m.turn not in left], [m for m in messages if m.turn in left])
+    kept = [message for message in messages if message.turn not in left]
+    return Chat(header, kept, [message for message in messages if message.turn in left], frozenset(left))
 
 
 class Bookmark(msgspec.Struct, frozen=True):
@@ -141,6 +143,5 @@ def read_on(path: Path, bookmark: Bookmark | None) -> Sequel:
             checksum, count = zlib.crc32(rest, bookmark.checksum), bookmark.messages + len(new)
             return Sequel(new, bookmark.messages, replace(bookmark, size=len(data), checksum=checksum, messages=count))
     chat = parse(data, path)
-    left = frozenset(message.turn for message in chat.left)
-    end = Bookmark(len(data), zlib.crc32(data), chat.header, chat.title, len(chat.messages), left)
+    end = Bookmark(len(data), zlib.crc32(data), chat.header, chat.title, len(chat.messages), chat.left_turns)
     return Sequel(chat.messages, 0, end)

@@ -54,6 +54,8 @@ class View:
 
     def __post_init__(self) -> None:
         self.chats = {f"{file_key(chat)}.jsonl": chat for chat in self.marks}
+        self.bookmarks: dict[Path, Bookmark] = {}
+        """How far each chat was found to agree with this view."""
 
 
 class LearnedFolder:
@@ -69,7 +71,6 @@ class LearnedFolder:
         inputs = (*self.logs, self._written, self._uses, self.path / MEMORY, self.path / SUMMARY, forgotten.path)
         self._inputs = list(map(str, inputs))
         self._fact_files: set[str] = set()
-        self._bookmarks: dict[Path, Bookmark] = {}
         self._view: View | None = None
         self._writing = False
 
@@ -96,7 +97,8 @@ class LearnedFolder:
 
     def _build(self, changed: Collection[str]) -> View:
         facts, settings = [fact for fact in self._facts.all() if fact.scope != "chat"], self._home.settings
-        self._fact_files = {str(self._facts.folder), *(fact.file for fact in facts)}
+        folder = self._facts.folder  # Its stamp tells of a new file.
+        self._fact_files = {str(folder), str(folder / "global.md"), *(fact.file for fact in facts)}
         key, written, edits = self._key(), _load(self._written, Written, Written()), Edits()
         for name in (MEMORY, SUMMARY):
             if (data := read_bytes(self.path / name)) and digest(data) != written.stamps.get(name):
@@ -161,14 +163,14 @@ class LearnedFolder:
         """The chat in this file, if it no longer vouches for the same findings."""
         view = self.view()
         chat = view.chats.get(path.name)
-        if not chat or self._has_only_grown(path, view.marks[chat]):
+        if not chat or self._has_only_grown(path, view, view.marks[chat]):
             return None
         return chat if self._origin(chat, view.marks[chat]) != view.written.origins[chat] else None
 
-    def _has_only_grown(self, path: Path, marks: set[str]) -> bool:
+    def _has_only_grown(self, path: Path, view: View, marks: set[str]) -> bool:
         """By messages that no finding came from, which spares reading the whole chat after each turn."""
         try:
-            messages, skipped, self._bookmarks[path] = read_on(path, self._bookmarks.get(path))
+            messages, skipped, view.bookmarks[path] = read_on(path, view.bookmarks.get(path))
         except (BackstoryError, OSError):
             return False
         cited = any(mark(message.content) in marks for message in messages)

@@ -9,7 +9,8 @@ import msgspec
 from msgspec.structs import replace
 
 from backstory.base.errors import NotFound
-from backstory.base.files import decode, file_key, read_bytes
+from backstory.base.files import file_key, read_bytes
+from backstory.base.history import lines_of
 from backstory.base.home import Change
 from backstory.base.index.database import Database
 from backstory.base.text import sentences, terms
@@ -82,7 +83,7 @@ def _remove(store: Store, id: str) -> _Target:
                 if content is None:
                     target.files.add(path)
                 elif path in change.by_line and path != store.forgotten.path:
-                    before, after = (set(decode(data or b"").split("\n")) for data in (read_bytes(path), content))
+                    before, after = (set(lines_of(path.name, data)) for data in (read_bytes(path), content))
                     target.lines |= before - after - {""}
         _find_in_history(store, target)
         if name == "chat" and not target.lines and (target.files or store.chats.is_off(key)):

@@ -99,6 +99,8 @@ class Upstream:
         url = f"{self._server.known_url() or await run_sync(self._server.url)}/{quote(path)}" + (query and f"?{query}")
         try:
             request = httpx.Request(self._request.method, url, content=body, headers=self._headers, extensions=_TIMEOUT)
+            if request.url.userinfo:
+                request = next(httpx.BasicAuth(request.url.username, request.url.password).auth_flow(request))
             async with contextlib.aclosing(await self._transport.handle_async_request(request)) as response:
                 yield response
         except (httpx.TransportError, httpx.InvalidURL) as failure:

@@ -26,7 +26,7 @@ _DATE = re.compile(
     | (?P<count>\d{{1,3}}|{"|".join(map(re.escape, _VAGUE_COUNTS | _COUNTS))})\ (?P<unit>day|week|month|year)s?\ ago
     | (?P<near>last|this|past)\ (?P<period>weekend|week|month|year|{"|".join(_WEEKDAYS)})
     | (?P<recent>day\ before\ yesterday|yesterday|last\ night|today|this\ morning) )\b""",
-    re.VERBOSE | re.IGNORECASE,
+    re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
 
 

@@ -92,7 +92,8 @@ class Turn:
 
     def _prepare(self) -> Iterator[str]:
         if self.settings.recalls and not self._command:
-            anticipate(self.store.library.as_it_stands, *asked(self.transcript.exchanges))
+            with self.store.home.tolerating("Recall"):
+                anticipate(self.store.library.as_it_stands, *asked(self.transcript.exchanges))
         conversation = self.conversation
         conversation.adopt_history(lambda: given(self._plan))
         # A client may start the model's reply for it, which is not yet a turn under way.
