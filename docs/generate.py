@@ -15,6 +15,7 @@ SETTINGS = """# Settings
 
 Settings are in `config.toml` in the home folder. `BACKSTORY_<NAME>` overrides one, and a flag overrides both. In a
 variable, a list is separated by commas. Changes to the file apply at once, except `host`, `port` and `allowed_origins`.
+A running server skips a setting that it cannot read, or all if the file is not TOML, and says so in its status.
 A profile inherits all but the folders, and may have a `config.toml` of its own.
 
 ```toml

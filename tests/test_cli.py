@@ -80,3 +80,23 @@ def test_help_and_remember_load_nothing_heavy(arguments):
     command = [sys.executable, "-X", "importtime", "-m", "backstory", *arguments]
     imports = subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stderr
     assert [name for name in ("numpy", "onnxruntime", "httpx2", "pydantic", "starlette") if name in imports] == []
+
+
+def test_chats_are_listed_with_the_ids_that_other_verbs_take(cli, archive):
+    archive("old", "Which herbs like shade?", "Mint.", created="2025-01-01T10:00:00")
+    archive("new", "Why is bread dense?", "A weak starter.")
+    assert cli("chats") == "chat:new  2026-03-04  Why is bread dense?\nchat:old  2025-01-01  Which herbs like shade?\n"
+    assert "Mint." in cli("messages", cli("chats", "--json")[1]["id"])
+
+
+def test_a_space_is_listed_as_it_is_typed(cli):
+    cli("remember", "--space", "my café", "Opens: at six")
+    assert "(space my café)" in cli("facts")
+
+
+def test_a_typo_in_the_settings_holds_back_no_other_change_in_a_running_program(memory, home):
+    (config := home / "config.toml").write_text("learn = false\n", encoding="utf-8")
+    assert not memory.settings.learn
+    config.write_text("lern = false\nrecord = false\n", encoding="utf-8")
+    assert (memory.settings.learn, memory.settings.record) == (False, False)
+    assert "Did you mean learn?" in memory.home.faults[-1]

@@ -96,6 +96,17 @@ def test_a_model_server_that_dies_in_mid_stream_is_reported_and_the_chat_goes_on
     assert talk.say("Again, please.") == "Reply 2."
 
 
+def test_a_server_that_is_stopped_in_mid_stream_says_so_and_keeps_the_turn(memory, model, caplog):
+    model.replies = [[*sse(delta(content="Walruses are")), HANG]]
+    with ThreadPoolExecutor() as pool:
+        with Server(memory).in_background() as url:
+            response = pool.submit(Chat(url, stream=True).post, messages=[{"role": "user", "content": "Walruses?"}])
+            assert model.hanging.wait(20)
+        assert "Backstory was stopped" in response.result().text
+    assert [record for record in caplog.records if record.exc_info] == []
+    assert "Walruses are" in memory.read(memory.chats.latest())
+
+
 def test_a_save_waits_for_a_lock_and_a_busy_index_is_not_discarded(memory, home):
     memory.remember("A: lyon")
     memory.search("lyon")

@@ -83,3 +83,47 @@ def test_a_purged_chat_takes_the_replies_that_repeat_what_was_learned_from_it(ar
     memory.purge("chat:c")
     assert "quokka" not in stored(home)
     assert memory.chats.load("2").messages[1].content == "Good morning!"
+
+
+def test_a_purged_fact_leaves_the_summaries_and_transcripts_of_the_chats_that_had_it(chat, model, memory, home):
+    talk = chat(chat="1")
+    talk.say("remember: my hideout is Zanzibar")
+    model.replies = ["It is Zanzibar. Pack a hat.", "They hide on Zanzibar. They need a hat.", "On Zanzibar. A hat."]
+    talk.say("Where is my hideout?")
+    talk.say("/compact")
+    talk.say("/compact")
+    memory.purge(memory.facts.all()[0].id)
+    assert "zanzibar" not in stored(home).lower()
+    assert all(text in stored(home / "compactions") for text in ("Pack a hat.", "They need a hat."))
+
+
+@forgotten_first
+def test_a_backup_does_not_bring_back_what_was_purged(chat, model, memory, home, cli, tmp_path, forget):
+    [saved] = memory.remember("User boat: Zanzibar")
+    model.replies = ["Your boat is Zanzibar. Sail safely."]
+    chat(chat="kept").say("What is my boat called?")
+    secret = chat(chat="1")
+    secret.say("My secret hideout is on Zanzibar.")
+    secret.say("save memory as a/b")
+    secret.say("remember chat: Code: Zanzibar")
+    model.replies = ["They hide on Zanzibar."]
+    secret.say("/compact")
+    cli("memorize", "N", "A map of Zanzibar.")
+    memory.export(tmp_path / "backup.zip")
+    for id in ("chat:1", "seed:a/b.json", "note:n.md", saved.fact.id):
+        if forget:
+            assert f"purge {id}" in cli("forget", id)
+        memory.purge(id)
+    memory.import_chats(tmp_path / "backup.zip")
+    assert "zanzibar" not in stored(home).lower()
+    assert [message.content for message in memory.chats.load("kept").messages][1:] == ["Sail safely."]
+
+
+def test_a_purged_message_leaves_its_chats_summary_and_transcript(chat, model, memory, home):
+    talk = chat(chat="1")
+    talk.say("My hideout is on Zanzibar. It is green.")
+    talk.say("My tea is green.")
+    model.replies = ["They hide on Zanzibar. Their tea is green."]
+    talk.say("/compact")
+    memory.purge("chat:1#1")
+    assert [text in stored(home) for text in ("Zanzibar", "It is green", "My tea is", "Their tea is")] == [0, 0, 1, 1]

@@ -119,7 +119,7 @@ class History:
         for action in self.actions(None if id else actor):
             if (action.id == id and action.state != "undone") if id else action.state == "done":
                 return action
-        raise NotFound("There is nothing to undo.")
+        raise NotFound(f"There is nothing to undo with the id “{id}”." if id else "There is nothing to undo.")
 
     def file(self, action: Action) -> Path:
         return self.folder / f"{action.id}.{action.state}.jsonl"

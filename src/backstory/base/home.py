@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from backstory.base.errors import BackstoryError, explain
 from backstory.base.files import append_lines, expanded, read_bytes, read_text, rename, replace_files, stamp
 from backstory.base.history import USER, Action, Edit, History
-from backstory.base.settings import Settings, load_settings, parse_settings
+from backstory.base.settings import Settings, load_settings, parse_settings, settings_in
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -59,7 +59,8 @@ class Home:
         self._stale = self.root / "index" / "stale"
         self._overrides, self._parent = overrides, parent
         self._settings_source = self._source()
-        self._settings = self._load_settings()
+        self._values = settings_in(self.config)
+        self._settings = self._load_settings(self._values)
         self._version = self.state / "version"
         if (version := (read_bytes(self._version) or b"").strip()).isdigit() and int(version) > STATE_FORMAT:
             raise BackstoryError(f"{self.root} was written by a newer Backstory. Upgrade to open it.")
@@ -70,18 +71,28 @@ class Home:
 
     @property
     def settings(self) -> Settings:
-        """Follows `config.toml`. While that file is broken, the last good settings stay in force."""
+        """Follows `config.toml`."""
         if (source := self._source()) != self._settings_source:
             with self.tolerating("Reading the settings"):
-                self._settings = self._load_settings()
+                self._reload_settings()
             self._settings_source = source
         return self._settings
 
     def _source(self) -> object:
         return stamp(self.config), self._parent and self._parent.settings
 
-    def _load_settings(self) -> Settings:
-        return load_settings(self.config, self._overrides, self._parent.settings if self._parent else None)
+    def _load_settings(self, values: Mapping[str, Any]) -> Settings:
+        return load_settings(values, str(self.config), self._overrides, self._parent.settings if self._parent else None)
+
+    def _reload_settings(self) -> None:
+        """A typo must not hold back a `record = false` beside it. While there is one, no setting is dropped."""
+        written, good = settings_in(self.config), {}
+        for name, value in written.items():
+            with self.tolerating("Reading the settings"):
+                parse_settings({name: value}, str(self.config))
+                good[name] = value
+        self._values = good if good == written else self._values | good
+        self._settings = self._load_settings(self._values)
 
     def configure(self, values: Mapping[str, Any], actor: str = USER) -> None:
         """Change `config.toml`, keeping its comments. None puts a setting back to its default."""

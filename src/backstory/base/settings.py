@@ -155,17 +155,18 @@ def base_url(url: str) -> str:
     return url if url.count("/") > 2 else f"{url}/v1"
 
 
-def load_settings(file: Path, overrides: Mapping[str, Any], inherited: Settings | None = None) -> Settings:
-    """A profile has `inherited` settings, which already hold the environment and the overrides."""
+def load_settings(
+    values: Mapping[str, Any], origin: str, overrides: Mapping[str, Any], inherited: Settings | None
+) -> Settings:
+    """`values` are a file's. A profile has `inherited` settings, which hold the environment and the overrides."""
     if inherited:
         shared = {name: value for name, value in msgspec.structs.asdict(inherited).items() if name not in PERSONAL}
-        return parse_settings(shared | settings_in(file), str(file))
+        return parse_settings({**shared, **values}, origin)
+    parse_settings(values, origin)
     variables = {name: os.environ.get(f"BACKSTORY_{name.upper()}") for name in Settings.__struct_fields__}
-    values = settings_in(file)
-    parse_settings(values, str(file))
-    for layer in (variables, overrides):
-        values |= {name: value for name, value in layer.items() if value is not None}
-    return parse_settings(values, "a flag or BACKSTORY_ variable")
+    layers = (values, variables, overrides)
+    given = {name: value for layer in layers for name, value in layer.items() if value is not None}
+    return parse_settings(given, "a flag or BACKSTORY_ variable")
 
 
 def parse_settings(values: Mapping[str, Any], origin: str) -> Settings:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from datetime import datetime
 from functools import lru_cache
+from pathlib import Path
 
 import msgspec
 
@@ -30,6 +31,9 @@ class Tombstone(msgspec.Struct, frozen=True, omit_defaults=True):
     def applies_in(self, space: str, *chats: str) -> bool:
         return self.space in (None, file_key(space)) and self.owner in ("", *map(file_key, chats))
 
+    def is_named_in(self, sentence: str) -> bool:
+        return bool(self.value) and self.value <= veiled(terms(sentence))
+
     def is_stated_by(self, sentence: str, held: frozenset[str], summary: bool) -> bool:
         """`held` are the digests of the sentence's terms."""
         if not self.value <= held:
@@ -47,6 +51,11 @@ def _veil(term: str) -> str:
 
 def veiled(words: Iterable[str]) -> frozenset[str]:
     return frozenset(map(_veil, words))
+
+
+def file_id(path: Path, content: bytes) -> str:
+    """For a tombstone that keeps a purged file from coming back with a backup."""
+    return f"file:{digest(path.parent.name, path.name, content)}"
 
 
 class Forgotten:

@@ -60,7 +60,9 @@ def export_path(store: Store, path: Path) -> Exported:
     if path.is_dir() and any(path.iterdir()):
         raise BackstoryError(f"The folder {path} is not empty. Export to a new one, or to a .zip file.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".", dir=path if path.is_dir() else path.parent) as drafts:
+    if not os.access(folder := path if path.is_dir() else path.parent, os.W_OK):
+        raise BackstoryError(f"The folder {folder} cannot be written to.")
+    with tempfile.TemporaryDirectory(prefix=".", dir=folder) as drafts:
         draft = Path(drafts) / "export"
         write = {".jsonl": _write_lines, ".zip": _write_archive}.get(suffix, _write_folder)
         write(store, draft, result)

@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from backstory.base.errors import NotFound
-from backstory.base.files import file_key, read_bytes
+from backstory.base.files import digest, file_key, read_bytes
 from backstory.base.history import lines_of
 from backstory.base.home import Change
 from backstory.base.index.database import Database
@@ -17,10 +17,11 @@ from backstory.base.text import sentences, terms
 from backstory.kinds.archive import Message, parse_line
 from backstory.kinds.facts import facts_of
 from backstory.kinds.findings import Finding
+from backstory.kinds.forgotten import file_id
 from backstory.kinds.kind import Place
 from backstory.kinds.learned_items import item_id
 from backstory.kinds.phrasing import split_label
-from backstory.work.compaction import exports
+from backstory.work.compaction import erasing, exports
 from backstory.work.store import Store
 from backstory.work.turn.choices import Choices, save_choices
 
@@ -40,6 +41,8 @@ class _Target:
     """Whole lines of files that stay."""
     texts: set[str] = field(default_factory=set)
     """How the history's summaries name it."""
+    versions: set[str] = field(default_factory=set)
+    """The `file_id` of all that its files have held."""
 
 
 def purge(store: Store, id: str) -> Purged:
@@ -54,12 +57,28 @@ def purge(store: Store, id: str) -> Purged:
         for path in (*store.chats.folder.glob("*.jsonl"), *store.chats.off_folder.glob("*.jsonl")):
             if revise.concerns(text := path.read_bytes().decode(errors="replace")):
                 change.write(path, "".join(f"{kept}\n" for line in text.split("\n") if (kept := revise(line))))
+        archived = set(change.contents)
+        _erase_from_compactions(store, target, item, change)
+        target.files |= change.contents.keys() - archived  # The history has their earlier summaries.
         home.history.erase(target.files, revise, target.texts)
         _remove_leftovers(store)
     store.ledger.erase_memos(msgspec.json.encode(item).decode())
     store.library.run(lambda index: index.database.scrub())
     hits = (hit for text in target.texts for hit in store.search(split_label(text)[1], min_score=88))
     return Purged(target.id, list(dict.fromkeys(hit.id for hit in hits)) if target.id.startswith("fact:") else [])
+
+
+def _erase_from_compactions(store: Store, target: _Target, item: str, change: Change) -> None:
+    """A fact is known there by its value, and a message by its sentences and the words that only it had."""
+    if item.startswith("fact:") and (tombstone := store.forgotten.all().get(digest(item))):
+        for chat in store.ledger.chats_given(item):
+            erasing.erase(store, chat, tombstone.is_named_in, change)
+    elif item != target.id:
+        chat, records = item.removeprefix("chat:"), (parse_line(line.encode()) for line in target.lines)
+        said = "\n".join(record.content for record in records if isinstance(record, Message))
+        own = set(terms(said)).difference(*(terms(message.content) for message in store.chats.load(chat).messages))
+        verbatim = {sentence.strip() for sentence in sentences(said)}
+        erasing.erase(store, chat, lambda s: s.strip("> \n") in verbatim or not own.isdisjoint(terms(s)), change)
 
 
 def _learned(store: Store) -> set[str]:
@@ -88,6 +107,10 @@ def _remove(store: Store, id: str) -> _Target:
         _find_in_history(store, target)
         if name == "chat" and not target.lines and (target.files or store.chats.is_off(key)):
             _remove_chat(store, key, target, change)
+        deleted = (path for path, content in change.contents.items() if content is None)
+        target.versions |= {file_id(path, data) for path in deleted if (data := read_bytes(path))}
+        for version in sorted(target.versions):
+            store.forgotten.add(change, version)
     if not (target.files or target.lines or target.texts):
         raise NotFound(f"Nothing has the id “{id}”, also not in the history. A search gives ids.")
     store.seeds.tidy([key] if name == "seed" else [])
@@ -107,20 +130,16 @@ def _find_in_history(store: Store, target: _Target) -> None:
                 target.texts |= found
             elif name in ("chat", "seed", "note", "skill") and key and f"{ending}/" in f"{path.as_posix()}/":
                 target.files.add(path)
+                target.versions |= {file_id(path, edit.before)} if edit.before and name != "chat" else set()
 
 
 def _remove_chat(store: Store, chat: str, target: _Target, change: Change) -> None:
     """With its own facts, its choices and its compactions."""
     save_choices(store.home, chat, Choices(), change)
     own = [fact for fact in store.facts.visible(Place(chat)) if fact.scope == "chat"]
-    transcripts = [store.home.root / path for path in store.ledger.memos(chat, "export ", str)]
-    paths = [
-        store.chats.off_path(chat),
-        *(Path(fact.file) for fact in own),
-        *transcripts,
-        *map(exports.seed_path, transcripts),
-    ]
-    for path in paths:
+    for fact in own:
+        store.forgotten.add(change, fact.id)
+    for path in (store.chats.off_path(chat), *(Path(fact.file) for fact in own), *erasing.files_of(store, chat)):
         change.write(path, None)
     named = f"{store.home.history.name(store.facts.folder)}/{file_key(chat)}_"
     edits = (edit for action in store.home.history.actions() for edit in store.home.history.edits(action))

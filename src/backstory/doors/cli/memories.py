@@ -24,8 +24,12 @@ def remember(text: tuple[str, ...], place: "Place") -> None:
 @json_option
 def facts(as_json: bool) -> None:
     """List the facts of every chat and space."""
+    from urllib.parse import unquote
+
     found = open_memory().facts.all()
-    notes = (" ".join(filter(None, [fact.scope, fact.owner, fact.overridden * "overridden"])) for fact in found)
+    notes = (
+        " ".join(filter(None, [fact.scope, unquote(fact.owner), fact.overridden * "overridden"])) for fact in found
+    )
     show(found, as_json, (f"{fact.id}  {fact.text}  ({note})" for fact, note in zip(found, notes, strict=True)))
 
 
@@ -65,7 +69,9 @@ def forget(id: str) -> None:
     memory = open_memory()
     if not memory.exists(id) and len(facts := memory.facts.matching(id)) == 1:
         id = facts[0].id
-    click.echo(f"Forgot “{memory.forget(id)}”. `backstory undo` brings it back.")
+    kind, key = memory.locate(id)
+    id = kind.resolve(key) or id
+    click.echo(f"Forgot “{memory.forget(id)}”. `backstory undo` brings it back.\nTo erase it for good, purge {id}")
 
 
 @click.command()

@@ -8,6 +8,19 @@ from backstory.doors.cli.shared import json_option, open_memory, show, upstream_
 
 
 @click.command()
+@click.option("--page", type=click.IntRange(1), default=1, show_default=True)
+@json_option
+def chats(page: int, as_json: bool) -> None:
+    """List the archived chats, the latest first. Their ids are what other verbs take as CHAT."""
+    from backstory.work.browsing import listings
+
+    found = listings.chats(open_memory(), page)
+    lines = [f"{chat.id}  {chat.date[:10]}  {chat.title}" for chat in found.items]
+    more = [f"Page {found.number} of {found.last}. --page {found.number + 1} goes on."] if found.more else []
+    show([chat._asdict() for chat in found.items], as_json, lines + more)
+
+
+@click.command()
 @click.argument("chat")
 @json_option
 def messages(chat: str, as_json: bool) -> None:

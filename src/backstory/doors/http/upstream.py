@@ -38,7 +38,7 @@ class Relay(Response):
     """Sends pieces as they come, and stops making them the moment that the client hangs up."""
 
     def __init__(self, pieces: Pieces) -> None:
-        self._pieces = pieces
+        self._pieces, self._started = pieces, False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def listen() -> None:
@@ -46,19 +46,24 @@ class Relay(Response):
                 pass
             group.cancel_scope.cancel()
 
-        async with anyio.create_task_group() as group, contextlib.aclosing(self._pieces):
-            group.start_soon(listen)
-            await self._send(scope, receive, send)
-            group.cancel_scope.cancel()
+        async def stopping() -> Pieces:
+            yield error(503, "Backstory was stopped before the reply was complete.")
 
-    async def _send(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started = False
-        async for piece in self._pieces:
-            if not started:
+        try:
+            async with anyio.create_task_group() as group, contextlib.aclosing(self._pieces):
+                group.start_soon(listen)
+                await self._send(self._pieces, scope, receive, send)
+                group.cancel_scope.cancel()
+        except anyio.get_cancelled_exc_class():  # Only the server does that, when it has waited long enough to exit.
+            await self._send(stopping(), scope, receive, send)
+
+    async def _send(self, pieces: Pieces, scope: Scope, receive: Receive, send: Send) -> None:
+        async for piece in pieces:
+            if not self._started:
                 if isinstance(piece, Response) and not isinstance(piece, Head):
                     await piece(scope, receive, send)
                     return
-                head, started = piece if isinstance(piece, Head) else Head(), True
+                head, self._started = piece if isinstance(piece, Head) else Head(), True
                 await send({"type": "http.response.start", "status": head.status_code, "headers": head.raw_headers})
             if not isinstance(piece, Head):
                 await send({"type": "http.response.body", "body": _as_bytes(piece), "more_body": True})

@@ -21,6 +21,7 @@ from backstory.work.turn.transcript import Exchange
 NEAR = 0.75
 """Of the budget. Past it a summary is prepared, and a compaction cuts back to it."""
 FIRST_SHARE = 0.2
+MEMO = "compaction"
 
 
 class Automatic(msgspec.Struct):
@@ -40,7 +41,7 @@ class Window:
         choices = conversation.choices
         manual = choices.compaction or choices.resumed
         basis = manual.made if manual else ""
-        stored = store.ledger.memo(conversation.id, "compaction", Automatic)
+        stored = store.ledger.memo(conversation.id, MEMO, Automatic)
         self._automatic = stored if stored and stored.basis == basis else Automatic(basis)
         self.compaction = self._valid(self._automatic.active) or self._valid(manual) or choices.resumed or Compaction()
 
@@ -159,6 +160,4 @@ class Window:
         self._automatic.prepared = extended
 
     def _save(self) -> None:
-        self._store.ledger.set_memo(
-            self._conversation.id, "compaction", self._automatic, durable=self._conversation.recording
-        )
+        self._store.ledger.set_memo(self._conversation.id, MEMO, self._automatic, durable=self._conversation.recording)

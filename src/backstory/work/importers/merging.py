@@ -12,6 +12,7 @@ import msgspec
 from backstory.base.errors import BackstoryError
 from backstory.base.files import MAX_FILE_BYTES, decode, digest, read_bytes, read_text, walk
 from backstory.kinds.facts import facts_in
+from backstory.kinds.forgotten import file_id
 from backstory.kinds.kind import Place
 from backstory.kinds.seed_table import read_shard
 from backstory.kinds.seeds import COMPACTED, COMPACTIONS, seeds_in
@@ -77,7 +78,7 @@ def _facts(intake: Intake, path: Path) -> None:
 def seeds(intake: Intake, path: Path, name: str = "") -> None:
     ours = intake.store.seeds
     name = name or ours.name_for(path.parent.name, path.name)
-    theirs = seeds_in(read_text(path), path)
+    theirs = [] if _was_purged(intake, ours.folder / name, content(path)) else seeds_in(read_text(path), path)
     with intake.change() as change:
         added = ours.add(name, theirs, change)
         if added and not (ours.folder / name).exists():  # Byte for byte: the plugins' table knows a file by its size.
@@ -140,12 +141,20 @@ def content(path: Path) -> bytes:
 
 def _write(intake: Intake, files: Mapping[Path, bytes], targets: Mapping[Path, Path]) -> bool:
     with intake.change() as change:
-        new = [path for path in files if not targets[path].exists()]
+        new = [
+            path
+            for path, data in files.items()
+            if not (targets[path].exists() or _was_purged(intake, targets[path], data))
+        ]
         for path in new:
             change.write(targets[path], files[path])
     for path in new:
         _keep_date(path, targets[path])
     return bool(new)
+
+
+def _was_purged(intake: Intake, target: Path, data: bytes) -> bool:
+    return file_id(target, data) in intake.store.forgotten
 
 
 def _keep_date(path: Path, target: Path) -> None:

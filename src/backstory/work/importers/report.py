@@ -52,9 +52,9 @@ class Imported(msgspec.Struct, kw_only=True):
 
     def summary(self) -> str:
         found = [counted(number, kind) for kind, number in self.others.items()]
-        if self.chats or not found:
+        if self.chats or (self.unchanged and not found):
             found.insert(0, f"{counted(self.messages, 'message')} in {counted(self.chats, 'chat')}")
-        text = f"Imported {', '.join(found)}."
+        text = f"Imported {', '.join(found) or 'nothing new'}."
         if self.unchanged:
             text += f" {counted(self.unchanged, 'chat')} had nothing new."
         if self.left_out:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
+from urllib.parse import unquote
 
 import msgspec
 from msgspec.structs import replace
@@ -13,7 +14,9 @@ from backstory.base.home import Change, Home
 from backstory.base.settings import parse_settings, settings_in
 from backstory.kinds import findings
 from backstory.kinds.archive import Chat, parse
+from backstory.kinds.findings import Finding
 from backstory.kinds.forgotten import Tombstone
+from backstory.kinds.learned_items import item_id
 from backstory.work import export
 from backstory.work.compaction import exports
 from backstory.work.importers import merging
@@ -33,6 +36,7 @@ def restore(intake: Intake, folder: Path) -> None:
     _check_version(folder / export.MANIFEST)
     store, home = intake.store, intake.store.home
     ours = {digest(fact.id) for fact in store.facts.all()}
+    taken_back = set(store.forgotten.all())
     _chats(intake, folder / "chats")
     merging.memories(intake, folder / "memories")
     merging.notes(intake, folder / "notes")
@@ -41,12 +45,13 @@ def restore(intake: Intake, folder: Path) -> None:
             intake.report.count("compaction file", merging.copy(intake, path, exports.folder(home) / path.name))
     for path in (path for name in (export.CHOICES, export.DESCRIPTIONS) for path in _files(folder / name)):
         with intake.reading(path):
-            if not (target := home.root / path.relative_to(folder)).exists():
+            barred = path.parent == folder / export.CHOICES and intake.is_barred(unquote(path.stem))
+            if not barred and not (target := home.root / path.relative_to(folder)).exists():
                 merging.copy(intake, path, target)
     if (path := folder / export.FORGOTTEN).is_file():
         with intake.reading(path):
             _forgotten(intake, path, ours)
-    _learned(intake, folder / "learned")
+    _learned(intake, folder / "learned", taken_back)
     if (path := folder / "config.toml").is_file():
         with intake.reading(path):
             _settings(intake, path)
@@ -91,11 +96,12 @@ def _chat(store: Store, theirs: Chat, data: bytes, change: Change) -> int:
         return len(theirs.messages)
     ours, new = parse(held, path), []
     known = Counter((message.role, mark(message.content)) for message in (*ours.messages, *ours.left))
+    turns = {(message.turn, message.role) for message in (*ours.messages, *ours.left) if message.turn}
     for message in theirs.messages:
         key = message.role, mark(message.content)
         if known[key]:
             known[key] -= 1
-        else:
+        elif (message.turn, message.role) not in turns:  # Otherwise a purge has changed its text here.
             new.append(message)
     header = replace(ours.header, title=ours.header.title or theirs.header.title)
     return store.chats.merge(header, [*ours.messages, *new], change)
@@ -116,7 +122,7 @@ def _forgotten(intake: Intake, path: Path, facts: set[str]) -> None:
             change.write(store.forgotten.path, lines, by_line=True)
 
 
-def _learned(intake: Intake, folder: Path) -> None:
+def _learned(intake: Intake, folder: Path, taken_back: set[str]) -> None:
     """The records are united, and the pages are then written anew from them."""
     ours = intake.store.learned.folder
     for path in export.learned_files(folder):
@@ -126,7 +132,10 @@ def _learned(intake: Intake, folder: Path) -> None:
     theirs: dict[Path, list[findings.Record]] = {}
     for log in ours.logs:
         with intake.reading(path := folder / log.relative_to(ours.path), counts=path.exists()):
-            theirs[log] = export.vouched_for(intake.store, findings.read(path))
+            records = export.vouched_for(intake.store, findings.read(path))
+            theirs[log] = [
+                r for r in records if not isinstance(r, Finding) or digest(item_id(r.wording)) not in taken_back
+            ]
     with intake.change() as change:
         for log, records in theirs.items():
             known = set(findings.read(log))

@@ -60,7 +60,8 @@ def chosen(replies: Sequence[Reply], numbers: Collection[int] | None) -> list[Se
     if not seeds:
         known = f"{replies[0].number} to {replies[-1].number}"
         raise BackstoryError(
-            f"No reply of the model has that number: they run from {known}. `/memories messages` lists them."
+            f"No reply of the model has that number: they run from {known}. "
+            "`/memories messages` lists them for a chat, and `backstory messages` for the command line."
         )
     return seeds
 

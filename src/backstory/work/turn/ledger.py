@@ -99,6 +99,10 @@ class Ledger:
         rows = self._tables.query("SELECT value FROM memos WHERE chat = ? AND instr(name, ?) = 1", chat, prefix)
         return [msgspec.json.decode(value, type=kind) for (value,) in rows]
 
+    def chats_given(self, item: str) -> list[str]:
+        sql = "SELECT DISTINCT chat FROM memos WHERE instr(CAST(value AS TEXT), ?)"
+        return [chat for (chat,) in self._tables.query(sql, msgspec.json.encode(item).decode())]
+
     def erase_chat(self, chat: str) -> None:
         self._passing = {key: value for key, value in self._passing.items() if key[0] != chat}
         for table in ("turns", "memos"):
