@@ -235,7 +235,7 @@ def held_out(stores: list[Store], mode: str, budgets: list[int], without: str = 
 
 
 def load(data: Path, scratch: Path) -> list[Store]:
-    sets = {file.stem: read_histories(file) for file in [*sorted(data.glob("*.jsonl")), EVERYDAY]}
+    sets = {file.stem: read_histories(file) for file in (data / "beam.jsonl", data / "locomo.jsonl", EVERYDAY)}
     sets["buried"] = buried(sets["everyday"], sets["beam"])
     stores = [
         Store(name, number % FOLDS, history, backstory_memory(history["chats"], scratch / history["name"]))
@@ -243,11 +243,8 @@ def load(data: Path, scratch: Path) -> list[Store]:
         for number, history in enumerate(histories)
     ]
     for store in stores:
-        others = [
-            q["question"]
-            for history in sets["beam" if store.name == "locomo" else "locomo"]
-            for q in history["questions"]
-        ]
+        strangers = sets["beam" if store.name == "locomo" else "locomo"]
+        others = [question["question"] for history in strangers for question in history["questions"]]
         Examiner(store).benchmark(others)
     chats = [
         {"id": f"{n:02}", "messages": [{"id": n, "role": "user", "content": said}]}

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
+SETS = {"locomo": "LoCoMo", "beam": "BEAM", "everyday-unseen": "Everyday, unseen"}
 STYLES = {
     "backstory": ("Backstory", "#b4451f"),
     "mem0": ("mem0", "#3b6ea5"),
@@ -17,15 +18,13 @@ STYLES = {
 }
 
 results = [json.loads(line) for line in Path(sys.argv[1]).read_bytes().splitlines()]
-figure = Figure(figsize=(9, 3.6), layout="constrained")
-for axes, name in zip(figure.subplots(1, 2, sharey=True), ("LoCoMo", "BEAM"), strict=True):
+figure = Figure(figsize=(11, 3.6), layout="constrained")
+for axes, (name, title) in zip(figure.subplots(1, len(SETS), sharey=True), SETS.items(), strict=True):
     for system, (label, colour) in STYLES.items():
-        points = sorted(
-            (r["budget"], r["evidence"]) for r in results if (r["system"], r["set"]) == (system, name.lower())
-        )
+        points = sorted((r["budget"], r["evidence"]) for r in results if (r["system"], r["set"]) == (system, name))
         axes.plot([budget for budget, _ in points], [share for _, share in points], "o-", label=label, color=colour)
     budgets = sorted({result["budget"] for result in results})
-    axes.set(title=name, xlabel="Budget in tokens", xscale="log", ylim=(0, 1))
+    axes.set(title=title, xlabel="Budget in tokens", xscale="log", ylim=(0, 1))
     axes.set_xticks(budgets, budgets)
     axes.minorticks_off()
     axes.grid(alpha=0.25)
