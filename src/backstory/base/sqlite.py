@@ -27,7 +27,9 @@ class Tables:
         path.parent.mkdir(parents=True, exist_ok=True)
         # SQLite does not wait for a busy file while it changes the journal mode.
         with FileLock(path.with_suffix(".lock"), timeout=WAIT_SECONDS):
-            self._connection = sqlite3.connect(path, WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+            self._connection = sqlite3.connect(
+                path, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
+            )
             try:
                 self._connection.executescript(f"PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; {schema}")
             except sqlite3.Error:
