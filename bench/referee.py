@@ -13,6 +13,7 @@ import json
 import re
 import resource
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -61,7 +62,7 @@ def speed(times: list[float], messages: int, seconds: float) -> dict[str, float]
     return {
         "p50_ms": round(statistics.median(times) * 1e3, 1),
         "p95_ms": round(statistics.quantiles(times, n=20)[-1] * 1e3, 1),
-        "messages_per_s": round(messages / seconds),
+        "messages_per_s": round(messages / seconds, 1),
         "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
     }
 
@@ -123,14 +124,16 @@ def pooled(histories: list[History], size: int) -> Iterator[Chat]:
                 return
 
 
-def scale(system: str, histories: list[History], budget: int, size: int, scratch: Path) -> dict[str, float]:
+def scale(system: str, histories: list[History], budget: int, size: int, scratch: Path) -> Iterator[dict[str, float]]:
+    """Each round asks the next ten questions of each history."""
     recall, seconds = load(system, list(pooled(histories, size)), scratch / "pool")
-    times: list[float] = []
-    ask = timed(recall, times)
-    for history in histories:
-        for q in history["questions"][:10]:
-            ask(q["question"], budget)
-    return {"messages": size, **speed(times, size, seconds)}
+    for start in itertools.count(step=10):
+        times: list[float] = []
+        ask = timed(recall, times)
+        for history in histories:
+            for q in history["questions"][start : start + 10]:
+                ask(q["question"], budget)
+        yield {"messages": size, **speed(times, size, seconds)}
 
 
 def main() -> None:
@@ -141,16 +144,19 @@ def main() -> None:
     parser.add_argument("--histories", type=int, help="use only the first so many")
     parser.add_argument("--pool", type=int, help="messages in one large store")
     parser.add_argument("--under", type=Path, help="a set in whose chats to bury each history")
+    parser.add_argument("--rounds", action="store_true", help="with --pool, ask again for each line of input")
     args = parser.parse_args()
     histories = read_histories(args.set)[: args.histories]
     histories = buried(histories, read_histories(args.under)) if args.under else histories
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         if args.pool:
-            results = [scale(args.system, histories, args.budgets[0], args.pool, Path(scratch))]
+            rounds = scale(args.system, histories, args.budgets[0], args.pool, Path(scratch))
+            results = (next(rounds) for _ in itertools.chain([""], sys.stdin if args.rounds else ()))
         else:
-            results = list(quality(args.system, histories, args.budgets, Path(scratch)))
-    for figures in results:
-        print(json.dumps({"system": args.system, "set": args.set.stem + "-buried" * bool(args.under), **figures}))
+            results = quality(args.system, histories, args.budgets, Path(scratch))
+        for figures in results:
+            name = args.set.stem + "-buried" * bool(args.under)
+            print(json.dumps({"system": args.system, "set": name, **figures}), flush=True)
 
 
 if __name__ == "__main__":

@@ -149,23 +149,30 @@ def first_token(url: str, messages: list[dict[str, str]]) -> float:
     return took
 
 
+def added_by_proxy(url: str, model: Model, ask: Callable[[], str], pause: float) -> float:
+    """On turns 41 to 60 of one chat without a chat header, against the same requests sent straight to the server."""
+    messages, added = [], []
+    for _ in range(60):
+        messages.append({"role": "user", "content": ask()})
+        model.replies = [reply := text(6), reply]
+        time.sleep(pause)
+        direct = first_token(model.url, messages)
+        time.sleep(pause)
+        added.append(first_token(f"{url}/v1", messages) - direct)
+        messages.append({"role": "assistant", "content": reply})
+    return statistics.median(added[40:])
+
+
 def proxy(url: str, model: Model) -> dict[str, float]:
-    """Turns 41 to 60 of one chat without a chat header, against the same requests sent straight to the server."""
-    added: dict[float, list[float]] = {0: [], 0.1: []}
-    for pause, took in added.items():
-        chat = Chat(url, stream=True)
-        for _ in range(60):
-            chat.messages.append({"role": "user", "content": question()})
-            model.replies = [reply := text(6), reply]
-            time.sleep(pause)
-            took.append(-first_token(model.url, chat.messages))
-            time.sleep(pause)
-            took[-1] += first_token(f"{url}/v1", chat.messages)
-            chat.messages.append({"role": "assistant", "content": reply})
+    back_to_back, paused = (added_by_proxy(url, model, question, pause) for pause in (0, 0.1))
+    chat = Chat(url, stream=True)
+    for _ in range(50):
+        model.replies = [text(6)]
+        chat.say(question())
     commands = ("/memories find a file that is closed", "/memories status", "remember global: City: Lyon", "/compact")
     return {
-        "proxy adds, turns back to back": statistics.median(added[0][40:]),
-        "proxy adds, after a pause": statistics.median(added[0.1][40:]),
+        "proxy adds, turns back to back": back_to_back,
+        "proxy adds, after a pause": paused,
         **{
             f"proxy {' '.join(command.split()[:2])}": median(lambda command=command: chat.say(command), 5)
             for command in commands

@@ -11,8 +11,6 @@ import msgspec
 from msgspec.structs import replace
 
 from backstory.base.errors import BackstoryError
-from backstory.base.reasoning import without_reasoning
-from backstory.base.secrets import redact
 from backstory.base.text import shorten
 
 FORMAT = 1
@@ -84,6 +82,9 @@ def speaker(message: Message) -> str:
 
 def for_storing(message: Message) -> Message:
     """Without reasoning or secrets."""
+    from backstory.base.reasoning import without_reasoning  # Saving a fact need not compile their patterns.
+    from backstory.base.secrets import redact
+
     content = redact(without_reasoning(message.content) if message.role == "assistant" else message.content)
     calls = [redact(call)[:TOOL_CHARACTERS] for call in message.calls]
     return replace(message, content=content[:TOOL_CHARACTERS] if message.role == "tool" else content, calls=calls)
