@@ -154,3 +154,22 @@ def test_a_fact_is_recalled_by_the_plainest_question(memory):
 def test_a_letter_that_only_resembles_a_dates_is_no_fault(archive, memory, when):
     archive("c", "I moved to Izmir.")
     assert "Izmir" in memory.recall(f"Did I move to Izmir {when}?").text
+
+
+FORKING = """
+import os, signal, backstory
+def ask():
+    with backstory.Memory() as memory:
+        return all("tango" in memory.recall(f"What can my parrot {verb}?").text for verb in ("whistle", "sing", "do"))
+assert ask()
+if not os.fork():
+    signal.alarm(20)
+    os._exit(not ask())
+assert os.wait()[1] == 0
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there is a fork safe for other libraries")
+def test_a_forked_process_can_recall(archive):
+    archive("c", "My parrot can whistle a tango.")
+    subprocess.run([sys.executable, "-W", "ignore", "-c", FORKING], check=True)

@@ -58,15 +58,15 @@ class Embedder(ABC):
 
     def begin(self, text: str) -> None:
         """Start on a query that is about to be asked for."""
-        if not self._begun or self._begun[1].done():
+        if not (begun := self._begun) or (begun[0] != text and begun[1].done()):
             self._begun = text, self._ahead.submit(self.queries, [text])
 
     def query(self, text: str) -> Floats:
         if (begun := self._begun) and begun[0] == text:
-            self._begun, vectors = None, begun[1].result()
-        else:
-            vectors = self.queries([text])
-        return vectors.ravel()
+            self._begun = None
+            if not begun[1].cancel():  # The other thread may not have started on it, and after a fork never will.
+                return begun[1].result().ravel()
+        return self.queries([text]).ravel()
 
     def queries(self, texts: Sequence[str]) -> Floats:
         return unit(self._embed([self._query_prefix + text for text in texts], patient=False))
@@ -141,7 +141,7 @@ class OnnxEmbedder(Embedder):
     def _embed(self, texts: list[str], patient: bool) -> Floats:
         self.load()
         if len(texts) < 16:
-            return np.stack([self._embed_one(text) for text in texts])
+            return np.array([self._embed_one(text) for text in texts])
         with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
             try:
                 vectors = pool.map(self._embed_one, texts)
@@ -155,7 +155,7 @@ class OnnxEmbedder(Embedder):
         ids = np.array([tokenizer.encode(text).ids], dtype=np.int64)
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         output = session.run(None, {name: inputs[name] for name in wanted})[0][0]
-        vector: Floats = output.mean(axis=0) if output.ndim == 2 else output
+        vector: Floats = output.sum(axis=0) if output.ndim == 2 else output
         return vector
 
 
@@ -196,7 +196,7 @@ class RemoteEmbedder(Embedder):
 
 
 def unit(vectors: Floats) -> Floats:
-    lengths = np.sqrt(np.einsum("...i,...i", vectors, vectors))
+    lengths = np.sqrt(np.vecdot(vectors, vectors))
     scaled: Floats = vectors / np.maximum(lengths, 1e-9)[..., None]
     return scaled
 

@@ -15,25 +15,29 @@ MAX_TERMS = 16
 EXAMPLES = 24
 
 
+def holders(catalog: Catalog, term: str) -> tuple[Array, Array]:
+    """The passages that hold a term, and those that hold it in any form."""
+    exact = catalog.postings(term)
+    return exact, catalog.postings(term, prefix=True) if len(term) >= PREFIX and term.isalpha() else exact
+
+
 class Words:
     """Which passages hold each of the question's terms, and how much each term tells."""
 
     def __init__(self, catalog: Catalog, question: Question, visible: Mask, total: int) -> None:
-        holders = {term: (ids := catalog.postings(term))[visible[ids]] for term in question.terms}
-        terms = sorted(holders, key=lambda term: len(holders[term]) or total)[:MAX_TERMS]
-        self.counts = np.array([len(holders[term]) for term in terms])
+        found = {term: [ids[visible[ids]] for ids in holders(catalog, term)] for term in question.terms}
+        terms = sorted(found, key=lambda term: len(found[term][0]) or total)[:MAX_TERMS]
+        self.counts = np.array([len(found[term][0]) for term in terms])
         self.rarity = np.log((total + 20) / (self.counts + 0.5)) * [question.terms[term] for term in terms]
         self.weights = as_shares(self.rarity * (self.counts > 0))
-        self.examples = [holders[term][-EXAMPLES:] for term in terms]
+        self.examples = [found[term][0][-EXAMPLES:] for term in terms]
         self.held = np.zeros((len(terms), catalog.size), np.uint8)
         """2 for the term itself, 1 for another form of it."""
         self.scores = np.zeros(catalog.size, np.float32)
         for row, term, weight in zip(self.held, terms, self.weights, strict=True):
-            if len(term) >= PREFIX and term.isalpha():
-                forms = catalog.postings(term, prefix=True)
-                row[forms[visible[forms]]] = 1
-            row[holders[term]] = 2
-            self.scores[holders[term]] += weight
+            exact, forms = found[term]
+            row[forms], row[exact] = 1, 2
+            self.scores[exact] += weight
 
 
 def candidates(catalog: Catalog, question: Question, match: Array, visible: Mask, count: int) -> tuple[Array, Array]:

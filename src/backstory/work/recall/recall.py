@@ -11,7 +11,7 @@ from backstory.base.text import BYTES_PER_TOKEN, size
 from backstory.kinds.kind import Place
 from backstory.work.library import Index
 from backstory.work.recall import ranking
-from backstory.work.recall.candidates import Array
+from backstory.work.recall.candidates import Array, holders
 from backstory.work.recall.question import understand
 from backstory.work.recall.results import Excerpt, Recalled, date_line, id_of
 from backstory.work.recall.signals import Signals, measure
@@ -41,6 +41,10 @@ def signals_for(
         lacking = bool((visible & (catalog["scale"] == 0)).any())
     if not visible.any() or not (question := understand(text, earlier, catalog.speakers, date.today())):
         return None
+    index.vectors.begin(question.text)
+    with lock:  # Meanwhile, so that the catalog has them at hand.
+        for term in question.terms:
+            holders(catalog, term)
     vector = index.vectors.query(question.text, complete=lacking)
     with lock:
         catalog.refresh()

@@ -22,7 +22,8 @@ from backstory.work.recall.question import Question
 
 LINK = 0.25
 """Unrelated sentences seldom reach this cosine."""
-REPLY_PASSAGES = np.arange(8)
+REPLY_PASSAGES = np.arange(8).reshape(-1, 1, 1)
+_LOG1P = np.log1p(np.arange(256, dtype=np.float32))
 _TRAIT = {name: column for column, name in enumerate(TRAITS)}
 
 
@@ -56,7 +57,7 @@ def measure(catalog: Catalog, question: Question, vector: Floats | None, visible
     named, timely = by_named_speaker(catalog["speaker"][ids], question), timeliness(catalog["day"][ids], question)
 
     before, after = catalog["before"][ids], catalog["after"][ids]
-    near = np.stack([ids, before, after, catalog["before"][before], catalog["after"][after]])
+    near = np.array([ids, before, after, catalog["before"][before], catalog["after"][after]])
     """Rows: the candidates, the passages before and after them, and the ones beyond those."""
     raw, embedded = catalog.vectors(ids), (catalog["scale"][ids] > 0) & (probe is not None)
     raw[~embedded] = 0
@@ -64,8 +65,8 @@ def measure(catalog: Catalog, question: Question, vector: Floats | None, visible
     vectors[~embedded] = 0
     vectors = unit(vectors)
     likeness = _pairwise(vectors)
-    flow = np.einsum("kd,nkd->nk", vectors, catalog.vectors(near[1:3])) - vectors @ centre
-    held, nearby, belief = words.held[:, near], meaning[near] * visible[near], _belief(rough)
+    flow = np.vecdot(vectors, catalog.vectors(near[1:3])) - vectors @ centre
+    held, nearby, belief = words.held.take(near, axis=1), meaning[near] * visible[near], _belief(rough)
     holds = held[:, 0] == 2
     each = {
         **_keywords(words, held, catalog["length"][ids]),
@@ -91,11 +92,11 @@ def measure(catalog: Catalog, question: Question, vector: Floats | None, visible
 
 def _pairwise(vectors: Floats) -> Array:
     """NumPy would start threads for this, and wait long for them while a language model has the cores."""
-    small = (vectors * (127 / max(vectors.max(initial=0), -vectors.min(initial=0), 1e-9))).round().astype(np.int8)
-    if not small.any():
+    if not (peak := max(vectors.max(initial=0), -vectors.min(initial=0))):
         return np.zeros((len(vectors), len(vectors)), np.float32)
+    small = np.rint(vectors * (127 / peak)).astype(np.int8)
     cosines = np.asarray(numkong.dots_packed(small, numkong.dots_pack(small, dtype="int8")), np.float32)
-    scales = cosines.diagonal().clip(1) ** -0.5
+    scales = np.maximum(cosines.diagonal(), 1) ** -0.5
     cosines *= scales
     cosines *= scales[:, None]
     return cosines
@@ -165,10 +166,10 @@ def _setting(catalog: Catalog, ids: Array, match: Array, rough: Array, belief: A
     """How well the rest of its message, the next message and its chat match. A message's passages have adjacent ids."""
     first = ids - catalog["part"][ids]
     following = catalog["after"][first + catalog["parts"][ids] - 1]
-    starts = np.stack([first, following])
-    inside = catalog["parts"][starts][..., None] > REPLY_PASSAGES
-    matches = match.take(starts[..., None] + REPLY_PASSAGES, mode="clip") * inside
-    best, mean = matches.max(axis=2), matches.sum(axis=2) / inside.sum(axis=2).clip(1)
+    starts = np.array([first, following])
+    parts = catalog["parts"][starts]
+    matches = match.take(starts + REPLY_PASSAGES, mode="clip") * (parts > REPLY_PASSAGES)
+    best, mean = matches.max(axis=0), matches.sum(axis=0) / np.maximum(1, np.minimum(parts, len(REPLY_PASSAGES)))
     same_chat = catalog["source"][ids][:, None] == catalog["source"][ids]
     chat_best = rough[same_chat.argmax(axis=1)]
     return {
@@ -199,19 +200,19 @@ def _novelty(
         "novelty.first_by_speaker": weights @ (held / (1 + held @ (earlier * same_speaker).T)),
         "novelty.first_in_chat": weights @ (held * (held @ earlier_in_chat.T == 0)),
         "novelty.rare_for_speaker": weights @ (held / np.maximum(held @ same_speaker, 1)),
-        "novelty.like_earlier": (likeness * earlier).max(axis=1),
+        "novelty.like_earlier": (likeness * (order[:, None] < order)).max(axis=0),
         "novelty.belief_before": earlier_in_chat @ belief,
         "novelty.lateness": earlier @ belief,
         "agreement.with_best": agreement,
         "agreement.with_others": agreement - belief * likeness.diagonal(),
-        "agreement.with_all": likeness.mean(axis=1),
+        "agreement.with_all": likeness.sum(axis=0) / len(ids),
     }
 
 
 def _style(catalog: Catalog, near: Array, question: Question) -> dict[str, Array]:
     """People's statements about themselves are evidence more often than questions, praise or advice."""
     ids = near[0]
-    own, before, after = np.log1p(catalog["traits"][near[:3]], dtype=np.float32).transpose(0, 2, 1)
+    own, before, after = _LOG1P.take(catalog["traits"].take(near[:3], axis=0)).transpose(0, 2, 1)
     sought = {"when": "time", "amount": "number", "name": "name", "assistant": "assistant"}
     return {
         **{f"style.{name}": own[column] for name, column in _TRAIT.items()},
@@ -220,8 +221,8 @@ def _style(catalog: Catalog, near: Array, question: Question) -> dict[str, Array
         **{f"sought.{cue}": (own[_TRAIT[name]] > 0) & question.cues[cue] for cue, name in sought.items()},
         "style.density": catalog["traits"][ids, _TRAIT["terms"]] / (catalog["length"][ids] + 20),
         "style.length": np.log1p(catalog["length"][ids]),
-        "style.part": np.log1p(catalog["part"][ids].clip(0, 20)),
-        "style.parts": np.log(catalog["parts"][ids].clip(1, 30)),
+        "style.part": np.log1p(np.minimum(catalog["part"][ids], 20)),
+        "style.parts": np.log(np.minimum(catalog["parts"][ids], 30)),
         "style.opens_chat": near[3] == 0,
     }
 
@@ -259,18 +260,18 @@ def _circumstances(
 
 def _whole(question: Question, words: Words, each: dict[str, Array], cosines: Array, total: int) -> dict[str, float]:
     best = np.sort(cosines)[-5:]
-    both = each["keywords.forms"] * cosines.clip(0)
+    both = each["keywords.forms"] * np.maximum(cosines, 0)
     return {
         "best_cosine": best[-1],
-        "good_cosines": best.mean(),
+        "good_cosines": best.sum() / len(best),
         "best_centred": each["meaning.cosine"].max(),
         "best_words": each["keywords.of_all"].max(),
         "best_forms": each["keywords.forms"].max(),
         "best_both": both.max(),
-        "known_words": float(np.mean(words.counts > 0)),
+        "known_words": np.count_nonzero(words.counts) / len(words.counts),
         "no_known_word": not words.counts.any(),
-        "words": np.log(len(words.counts)),
-        "store": np.log(min(total, 2000)),
+        "words": math.log(len(words.counts)),
+        "store": math.log(min(total, 2000)),
         "names_speaker": bool(question.speakers),
         "names_date": bool(each["date.named"].max() > 0.5),
         **{f"cue_{name}": cue for name, cue in question.cues.items()},
