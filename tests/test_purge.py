@@ -127,3 +127,10 @@ def test_a_purged_message_leaves_its_chats_summary_and_transcript(chat, model, m
     talk.say("/compact")
     memory.purge("chat:1#1")
     assert [text in stored(home) for text in ("Zanzibar", "It is green", "My tea is", "Their tea is")] == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize("id", ["chat:room#7", "chat:room#7#1"])
+def test_a_chat_with_a_hash_in_its_id_is_purged_like_any_other(archive, memory, home, id):
+    archive("room#7", "My hideout is on Zanzibar.", "Noted.")
+    memory.purge(id)
+    assert "zanzibar" not in stored(home).lower()

@@ -51,7 +51,8 @@ def purge(store: Store, id: str) -> Purged:
         learned = _learned(store)
         target = _remove(store, id.strip())
     store.library.rescan()
-    item = target.id.partition("#")[0] if target.id.startswith("chat:") else target.id
+    is_message = target.id.startswith("chat:") and target.lines
+    item = target.id.rpartition("#")[0] if is_message else target.id
     revise = _Reviser(store, target, (item, *learned - _learned(store)))
     with home.change(None) as change:
         for path in (*store.chats.folder.glob("*.jsonl"), *store.chats.off_folder.glob("*.jsonl")):
